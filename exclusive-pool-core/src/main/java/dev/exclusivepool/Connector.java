@@ -1,0 +1,76 @@
+package dev.exclusivepool;
+
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Teaches the pool one kind of connection. The pool never calls it while holding a lock. */
+public interface Connector<C> {
+    /**
+     * Opens exactly one connection, on a background thread. It must end within the login's timeout and leave nothing
+     * open when it throws, because the attempt holds a place under the caps until then.
+     */
+    Session<C> open(Login login) throws Exception;
+
+    /** Says what an exception from {@link #open} means. */
+    default Refusal classify(Exception failure) {
+        return Refusal.DOWN;
+    }
+
+    /** The node to use when the settings list none. */
+    default String defaultNode() {
+        return "default";
+    }
+
+    /**
+     * The name under which a node is counted, for example with the default port added.
+     *
+     * @throws IllegalArgumentException if {@code node} cannot be a node's name
+     */
+    default String canonicalNode(String node) {
+        return node;
+    }
+
+    /** Whether {@link #discover} should be called: once, at start, and only with load balancing. */
+    default boolean discoversNodes() {
+        return false;
+    }
+
+    /** Asks the cluster for its nodes. They replace the configured ones for load balancing, unless there are none. */
+    default List<String> discover(C connection) throws Exception {
+        return List.of();
+    }
+
+    /**
+     * One attempt to connect.
+     *
+     * @param user the name that the connection is counted for, which may differ from the credentials' user id
+     */
+    record Login(String node, String user, Credentials credentials, Duration timeout, SparePlaces sparePlaces) {}
+
+    /** Room under the caps for a short-lived second connection of the same user, such as one that cancels a query. */
+    @FunctionalInterface
+    interface SparePlaces {
+        /** Never waits: returns null if a cap is reached. Close the place after the connection. */
+        @Nullable
+        Place tryReserve();
+    }
+
+    /** One counted place under the caps. */
+    interface Place extends AutoCloseable {
+        @Override
+        void close();
+    }
+
+    /** Why a connection did not open. */
+    enum Refusal {
+        /** The node is unreachable, silent, starting or stopping. It is taken out and probed. */
+        DOWN,
+        /** The server has no room. Callers wait for the connections that exist. */
+        FULL,
+        /** The server has no more room for this user. */
+        USER_FULL,
+        /** Trying again will not help: a wrong password, database, certificate or initial script. */
+        REJECTED
+    }
+}

@@ -1,0 +1,21 @@
+package dev.exclusivepool;
+
+import java.util.function.UnaryOperator;
+
+/**
+ * Counts and caps the open connections of any number of pools, per node and per user on each node. Get one from
+ * {@code Pools.limiter}; pools accept no other implementation.
+ */
+public interface RealtimeLimiter {
+    Caps caps();
+
+    /**
+     * Changes the caps atomically while pools run, and logs the change. Raising serves waiters at once. Lowering closes
+     * idle connections, lets busy ones finish, and opens none until the count is below the new value.
+     *
+     * @return the caps now in force
+     */
+    Caps update(UnaryOperator<Caps> change);
+
+    LimiterSnapshot snapshot();
+}

@@ -1,0 +1,54 @@
+package dev.exclusivepool;
+
+import java.time.Duration;
+
+/** One open connection, as the pool sees it. Only {@link #cancel} and {@link #close} can overlap other calls. */
+public interface Session<C> {
+    /** Gives a task its view of the connection, on the task's thread. */
+    C lend();
+
+    /**
+     * Ends the loan, on the task's thread: disables the view, rolls back and resets, within a bounded time.
+     *
+     * @throws Exception to fail a task that returned normally, for example with uncommitted writes
+     */
+    default void reclaim() throws Exception {}
+
+    /** Read after {@link #reclaim}, whether or not that threw, and after any {@link #cancel} has returned. */
+    default Condition condition() {
+        return Condition.REUSABLE;
+    }
+
+    /**
+     * Whether the server has sent nothing unasked, such as a farewell. Called before a recently used connection is
+     * lent, so it must cost no round trip. False makes the pool {@link #check} the node's connections.
+     */
+    default boolean isQuiet() {
+        return true;
+    }
+
+    /** Proves with a round trip that the idle connection works, or throws within the timeout. */
+    void check(Duration timeout) throws Exception;
+
+    /**
+     * Stops on the server whatever the holder is running, and refuses the holder's further work. Called from a
+     * background thread, repeatedly until the holder has let go, and perhaps while it is in {@link #reclaim}. It must
+     * end in a bounded time and pass no cap: a second connection needs a spare place, or this one closed first.
+     */
+    default void cancel() throws Exception {}
+
+    /**
+     * Closes the connection without committing, once, on a background thread. A holder may still be blocked in it. The
+     * place is given to another when this returns, so it should wait briefly for the server to let go, and no longer.
+     */
+    void close() throws Exception;
+
+    /** What is to become of a connection that has been returned. */
+    enum Condition {
+        REUSABLE,
+        /** It could not be made clean, which says nothing about its node. */
+        SPENT,
+        /** The server or the network failed, so the node's other connections are checked before they are lent. */
+        BROKEN
+    }
+}
