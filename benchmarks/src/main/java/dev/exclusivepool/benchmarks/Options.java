@@ -1,0 +1,45 @@
+package dev.exclusivepool.benchmarks;
+
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Objects;
+
+/** A benchmark's {@code --key=value} options. Anything else ends the program with the list of those it has. */
+final class Options {
+    private final String usage;
+    private final Map<String, String> values = new LinkedHashMap<>();
+
+    /** Each of {@code defaults} declares an option, as in {@code "--seconds=10"}. */
+    Options(String[] args, String... defaults) {
+        usage = "Options and their defaults: " + String.join(" ", defaults);
+        for (String option : defaults) {
+            String[] parts = option.split("=", 2);
+            values.put(parts[0], parts[1]);
+        }
+        for (String arg : args) {
+            String[] parts = arg.split("=", 2);
+            if (parts.length < 2 || values.replace(parts[0], parts[1]) == null) {
+                refuse("Unknown option " + arg);
+            }
+        }
+    }
+
+    String text(String key) {
+        return Objects.requireNonNull(values.get("--" + key), key);
+    }
+
+    /** A whole number of at least 1. */
+    int number(String key) {
+        String digits = text(key).strip().replaceAll("[_,]", "");
+        if (!digits.matches("[1-9][0-9]{0,8}")) {
+            refuse("--" + key + " must be a number from 1 to 999999999, but is '" + text(key) + "'");
+        }
+        return Integer.parseInt(digits);
+    }
+
+    @SuppressWarnings("SystemExitOutsideMain")
+    private void refuse(String problem) {
+        System.err.println(problem + "\n" + usage);
+        System.exit(2);
+    }
+}

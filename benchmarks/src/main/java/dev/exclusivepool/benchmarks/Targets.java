@@ -1,0 +1,26 @@
+package dev.exclusivepool.benchmarks;
+
+/** Holds a benchmark's figures against its targets. */
+final class Targets {
+    private final Table table = new Table("Target", "Measured", "Result");
+    private boolean missed;
+
+    void atLeast(String what, double measured, double least) {
+        check(what + " is at least " + Table.format(least), measured, measured >= least);
+    }
+
+    void atMost(String what, double measured, double most) {
+        check(what + " is at most " + Table.format(most), measured, measured <= most);
+    }
+
+    void check(String target, Object measured, boolean met) {
+        table.row(target, measured, met ? "met" : "MISSED");
+        missed |= !met;
+    }
+
+    /** Prints the verdicts, and returns the program's exit code. */
+    int report() {
+        System.out.println(table);
+        return missed ? 1 : 0;
+    }
+}

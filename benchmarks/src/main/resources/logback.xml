@@ -1,0 +1,12 @@
+<configuration>
+  <!-- Standard output is for the results. -->
+  <appender name="errors" class="ch.qos.logback.core.ConsoleAppender">
+    <target>System.err</target>
+    <encoder>
+      <pattern>%level %logger{0}: %msg%n</pattern>
+    </encoder>
+  </appender>
+  <root level="WARN">
+    <appender-ref ref="errors"/>
+  </root>
+</configuration>
