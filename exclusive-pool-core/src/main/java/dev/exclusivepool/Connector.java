@@ -31,12 +31,12 @@ public interface Connector<C> {
         return node;
     }
 
-    /** Whether {@link #discover} should be called: once, at start, and only with load balancing. */
+    /** Whether {@link #discover} should be called: once, at start, with load balancing, or with high availability and no other node. */
     default boolean discoversNodes() {
         return false;
     }
 
-    /** Asks the cluster for its nodes. They replace the configured ones for load balancing, unless there are none. */
+    /** Asks the cluster for its nodes. If there are any, they are balanced over, or else become the failover sites. */
     default List<String> discover(C connection) throws Exception {
         return List.of();
     }

@@ -1,0 +1,221 @@
+package dev.exclusivepool.engine;
+
+import dev.exclusivepool.Caps;
+import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.LimiterSnapshot;
+import dev.exclusivepool.RealtimeLimiter;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The caps, and the one lock under which all of a limiter's pools take their slow path.
+ *
+ * <p>Every event has the same shape: lock, change some state, tell the {@link Dispatcher} what was touched, unlock.
+ * Unlocking first lets the dispatcher match waiters with capacity, and then, without the lock, runs what was put off
+ * with {@link #afterUnlock}: wake-ups, callbacks, logging and the start of any I/O.
+ */
+public final class Limiter implements RealtimeLimiter {
+    static final Logger LOG = LoggerFactory.getLogger(ExclusivePool.class);
+
+    final Scheduler scheduler;
+    final Dispatcher dispatcher = new Dispatcher(this);
+    final Lifecycle lifecycle = new Lifecycle(this);
+
+    /**
+     * The time when the lock was last taken, which housekeeping does at every tick. It is the fast path's clock, and
+     * rises strictly, so that it also orders loans and waits.
+     */
+    volatile long now;
+
+    /** Queues with waiters plus watched limits. At zero, a returner has nobody to look for. */
+    volatile int pressure;
+
+    private volatile Caps caps;
+
+    /** Makes {@link #update} atomic without running the caller's function under the engine's lock. */
+    private final ReentrantLock updating = new ReentrantLock();
+
+    private final ReentrantLock lock = new ReentrantLock();
+
+    // Guarded by lock.
+    private final Map<String, NodeLimit> nodes = new TreeMap<>();
+    private final List<Pool> pools = new ArrayList<>();
+    private final List<Thread> watchers = new ArrayList<>();
+    private @Nullable List<Runnable> putOff;
+
+    public Limiter(Caps caps) {
+        this(caps, new SystemScheduler());
+    }
+
+    public Limiter(Caps caps, Scheduler scheduler) {
+        this.caps = caps;
+        this.scheduler = scheduler;
+    }
+
+    @Override
+    public Caps caps() {
+        return caps;
+    }
+
+    @Override
+    public Caps update(UnaryOperator<Caps> change) {
+        updating.lock();
+        try {
+            Caps before = caps;
+            Caps after = change.apply(before);
+            if (!after.equals(before)) {
+                locked(() -> apply(after));
+                LOG.info("Caps changed from {} to {}", before, after);
+            }
+            return after;
+        } finally {
+            updating.unlock();
+        }
+    }
+
+    private void apply(Caps changed) {
+        caps = changed;
+        for (NodeLimit node : nodes.values()) {
+            node.apply(changed);
+            node.users.values().forEach(dispatcher::touch);
+            dispatcher.touch(node);
+        }
+        pools.forEach(Pool::applySizes);
+    }
+
+    @Override
+    public LimiterSnapshot snapshot() {
+        return read(() -> Snapshots.ofLimiter(caps, nodes.values(), pools));
+    }
+
+    @Override
+    public String toString() {
+        return "RealtimeLimiter[" + caps + "]";
+    }
+
+    void add(Pool pool) {
+        pools.add(pool);
+    }
+
+    void remove(Pool pool) {
+        pools.remove(pool);
+        pool.nodes.values().forEach(node -> {
+            node.limit.pools--;
+            forgetIfUnused(node.limit);
+        });
+    }
+
+    Collection<Pool> pools() {
+        return pools;
+    }
+
+    NodeLimit retainNode(String name) {
+        NodeLimit node = nodes.computeIfAbsent(name, key -> new NodeLimit(key, caps));
+        node.pools++;
+        return node;
+    }
+
+    /** A closed pool's last connection may outlive it, and must go on counting. */
+    void forgetIfUnused(NodeLimit node) {
+        if (node.pools == 0 && node.open == 0) {
+            nodes.remove(node.name, node);
+        }
+    }
+
+    void lock() {
+        lock.lock();
+        now = Math.max(scheduler.now(), now + 1);
+    }
+
+    void unlock() {
+        List<Runnable> actions;
+        try {
+            dispatcher.match();
+        } finally {
+            actions = putOff;
+            putOff = null;
+            lock.unlock();
+        }
+        if (actions != null) {
+            for (Runnable action : actions) {
+                action.run();
+            }
+        }
+    }
+
+    void locked(Runnable event) {
+        lock();
+        try {
+            event.run();
+        } finally {
+            unlock();
+        }
+    }
+
+    <T extends @Nullable Object> T read(Supplier<T> event) {
+        lock();
+        try {
+            return event.get();
+        } finally {
+            unlock();
+        }
+    }
+
+    void afterUnlock(Runnable action) {
+        if (putOff == null) {
+            putOff = new ArrayList<>(2);
+        }
+        putOff.add(action);
+    }
+
+    void inBackground(Runnable job) {
+        afterUnlock(() -> scheduler.execute(job));
+    }
+
+    /** Runs an event under the lock at the given time. */
+    void at(long time, Runnable event) {
+        afterUnlock(() -> scheduler.schedule(time, () -> locked(event)));
+    }
+
+    /** Waits for a condition, which is tested under the lock after each {@link #signalProgress}. */
+    boolean await(BooleanSupplier condition, long deadline) throws InterruptedException {
+        Thread thread = Thread.currentThread();
+        while (true) {
+            lock();
+            try {
+                watchers.remove(thread);
+                if (condition.getAsBoolean()) {
+                    return true;
+                }
+                if (Thread.interrupted()) {
+                    throw new InterruptedException();
+                }
+                if (now >= deadline) {
+                    return false;
+                }
+                watchers.add(thread);
+            } finally {
+                unlock();
+            }
+            scheduler.parkUntil(deadline);
+        }
+    }
+
+    void signalProgress() {
+        if (!watchers.isEmpty()) {
+            watchers.forEach(thread -> afterUnlock(() -> LockSupport.unpark(thread)));
+            watchers.clear();
+        }
+    }
+}

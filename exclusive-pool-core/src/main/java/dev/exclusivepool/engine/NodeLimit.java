@@ -1,0 +1,55 @@
+package dev.exclusivepool.engine;
+
+import dev.exclusivepool.Caps;
+import dev.exclusivepool.PoolStatistics.Bottleneck;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** A node's cap over all pools, with the caps of the users who are there now. Guarded by the limiter's lock. */
+final class NodeLimit extends Limit {
+    final String name;
+
+    /** A tree, because it shrinks as users leave. */
+    final Map<String, UserLimit> users = new TreeMap<>();
+
+    int pools;
+
+    /** When any pool last logged in here. */
+    long loggedInAt = -1;
+
+    NodeLimit(String name, Caps caps) {
+        super(Bottleneck.NODE_CAP, UNBOUNDED);
+        this.name = name;
+        apply(caps);
+    }
+
+    void apply(Caps caps) {
+        cap = caps.enabled() ? caps.forNode(name) : UNBOUNDED;
+        users.forEach((user, limit) -> limit.cap = userCap(caps, user));
+    }
+
+    UserLimit retain(String user, Caps caps) {
+        UserLimit limit = users.computeIfAbsent(user, key -> new UserLimit(userCap(caps, user)));
+        limit.references++;
+        return limit;
+    }
+
+    void release(String user, UserLimit limit) {
+        if (--limit.references == 0) {
+            users.remove(user);
+        }
+    }
+
+    private static int userCap(Caps caps, String user) {
+        return caps.enabled() ? caps.forUser(user) : UNBOUNDED;
+    }
+
+    /** One user's cap on the node. */
+    static final class UserLimit extends Limit {
+        private int references;
+
+        private UserLimit(int cap) {
+            super(Bottleneck.USER_CAP, cap);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+package dev.exclusivepool.engine;
+
+import dev.exclusivepool.node.NodeHealth;
+import org.jspecify.annotations.Nullable;
+
+/** A node as one pool sees it. Guarded by the limiter's lock. */
+final class PoolNode extends NodeHealth {
+    final NodeLimit limit;
+
+    /** Lanes that need a connection but may not try now. */
+    final ShrinkingSet<Lane> gated = new ShrinkingSet<>();
+
+    /** Whether work without a node may use it now. */
+    boolean candidate;
+
+    /** Whether a login should find out if it still works, although nobody needs the connection. */
+    boolean inDoubt;
+
+    /** After a refusal, nothing is opened here before this time unless someone waits for it. */
+    long restUntil;
+
+    /** Whom to probe as, in a pool whose users all come from a provider. */
+    @Nullable
+    String lastUser;
+
+    PoolNode(NodeLimit limit) {
+        super(limit.name);
+        this.limit = limit;
+    }
+}

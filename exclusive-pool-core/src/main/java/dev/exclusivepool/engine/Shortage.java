@@ -1,0 +1,115 @@
+package dev.exclusivepool.engine;
+
+import dev.exclusivepool.PoolStatistics.Bottleneck;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
+
+/** Why a queue has no connection, in words for an error: the limit that was hit, the counts and the holders. */
+record Shortage(
+        Bottleneck bottleneck, String explanation, @Nullable Throwable cause) {
+    private static final int MOST_NAMED = 8;
+
+    /** Under the limiter's lock. */
+    static Shortage of(WaitQueue queue, @Nullable Thread caller) {
+        List<Lane> lanes = queue.lanes();
+        Lane lane = lanes.stream()
+                .filter(each -> each.blocker() != null && !each.node.isFailing())
+                .findFirst()
+                .orElse(lanes.get(0));
+        PoolNode node = lane.node;
+        Limit blocker = lane.blocker();
+        Throwable cause = null;
+        Bottleneck bottleneck;
+        String why;
+        if (node.isDown()) {
+            bottleneck = Bottleneck.NODE_DOWN;
+            cause = node.lastError();
+            why = (lanes.size() > 1 ? "every node is down, among them " + node.name() : node.name() + " is down") + " ("
+                    + oneLine(cause) + ")";
+        } else if (lane.rejection != null) {
+            bottleneck = Bottleneck.CONNECTING;
+            cause = lane.rejection.cause();
+            why = "new logins are rejected (" + lane.rejection.message() + ")";
+        } else if (blocker == null || node.isSilent() || queue.promised >= queue.size) {
+            bottleneck = Bottleneck.CONNECTING;
+            why = node.name() + " has not answered a login or a check in time";
+        } else if (blocker.held < blocker.cap) {
+            bottleneck = Bottleneck.SERVER_FULL;
+            cause = node.lastError();
+            why = node.name() + " refuses more connections (" + oneLine(cause) + ")";
+        } else {
+            bottleneck = blocker.kind;
+            why = switch (bottleneck) {
+                        case USER_CAP -> "the user's cap on " + node.name() + " (max-pool-size-per-user-per-worker)";
+                        case NODE_CAP -> "the cap of " + node.name() + " (max-pool-size-per-worker)";
+                        default -> "the pool's maximum (maximum-pool-size)";
+                    }
+                    + " is reached";
+        }
+        String counts = ". Open: " + count(lane.userLimit) + " for the user, " + count(node.limit) + " on the node, "
+                + count(lane.pool.limit) + " in the pool; " + queue.size + " waiting on this route.";
+        return new Shortage(bottleneck, why + counts + (blocker == null ? "" : holders(blocker, lane, caller)), cause);
+    }
+
+    private static String count(Limit limit) {
+        return limit.open + (limit.cap == Limit.UNBOUNDED ? "" : " of " + limit.cap);
+    }
+
+    private static String holders(Limit limit, Lane lane, @Nullable Thread caller) {
+        List<Held> held = new ArrayList<>();
+        for (Slot slot : limit.slots) {
+            Thread holder = slot.holder();
+            if (holder != null) {
+                held.add(new Held(holder, slot.user(), slot.lentAt));
+            }
+        }
+        if (held.isEmpty()) {
+            return "";
+        }
+        held.sort(Comparator.comparingLong(Held::since));
+        Limiter limiter = lane.pool.limiter;
+        StringJoiner names = new StringJoiner(", ", " Held by ", held.size() > MOST_NAMED ? " and others." : ".");
+        held.stream()
+                .limit(MOST_NAMED)
+                .forEach(each -> names.add("thread " + Snapshots.nameOf(each.thread) + " (user '" + each.user + "', "
+                        + (limiter.now - each.since) / 1_000_000 + " ms)"));
+        // Only for a caller who is a holder: there are few of those, and going through all waiters is costly.
+        if (held.stream().noneMatch(each -> each.thread == caller)) {
+            return names.toString();
+        }
+        Set<Thread> waiting = waitingThreads(limiter);
+        return names
+                + (held.size() == limit.held && held.stream().allMatch(each -> waiting.contains(each.thread))
+                        ? " Every one of these connections is held by a caller who is waiting for a second one: a deadlock."
+                        : " This caller already holds a connection, and was waiting for a second one.");
+    }
+
+    private static Set<Thread> waitingThreads(Limiter limiter) {
+        Set<Thread> threads = new HashSet<>();
+        for (Pool pool : limiter.pools()) {
+            for (WaitQueue queue : pool.waitingQueues) {
+                for (Waiter waiter = queue.head; waiter != null; waiter = waiter.next) {
+                    threads.add(waiter.caller);
+                }
+            }
+        }
+        return threads;
+    }
+
+    /** A server's words may quote a user's, and must not start a new line in a log. */
+    static String oneLine(@Nullable Throwable error) {
+        String message = error == null ? null : error.getMessage();
+        return oneLine(message == null ? String.valueOf(error) : message);
+    }
+
+    static String oneLine(String text) {
+        return text.replaceAll("[\\p{Cc}\\u2028\\u2029]+", " ");
+    }
+
+    private record Held(Thread thread, String user, long since) {}
+}

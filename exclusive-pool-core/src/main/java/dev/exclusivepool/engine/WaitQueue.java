@@ -1,0 +1,121 @@
+package dev.exclusivepool.engine;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** One route's waiters, first in, first out. Guarded by the limiter's lock, except where volatile. */
+final class WaitQueue {
+    final Account account;
+
+    /** Null when the route leaves the node open. */
+    final @Nullable Lane lane;
+
+    volatile int size;
+    volatile long oldestSince;
+
+    /** The waiter that has been woken to look for a free slot, and has not looked yet. */
+    volatile @Nullable Waiter nudged;
+
+    /** Slots that are being opened or checked for it. */
+    int promised;
+
+    /** Since when no connection would open for it. */
+    long stuckSince = Scheduler.NEVER;
+
+    boolean dirty;
+
+    @Nullable
+    Waiter head;
+
+    /** The first waiter that has not yet outlasted the connection timeout. */
+    @Nullable
+    Waiter firstInTime;
+
+    private @Nullable Waiter tail;
+
+    WaitQueue(Account account, @Nullable Lane lane) {
+        this.account = account;
+        this.lane = lane;
+    }
+
+    boolean isNeedy() {
+        return size > promised;
+    }
+
+    /** Needs no lock. */
+    boolean mayOvertake() {
+        return size == 0 || account.pool.limiter.scheduler.now() - oldestSince < Turns.OVERTAKING;
+    }
+
+    /** The lanes that could serve it now. */
+    List<Lane> lanes() {
+        return lane != null
+                ? List.of(lane)
+                : account.pool.nodeList.candidates().stream()
+                        .map(account::laneOrNew)
+                        .toList();
+    }
+
+    @SuppressWarnings("NonAtomicVolatileUpdate") // written only under the lock
+    void add(Waiter waiter) {
+        Pool pool = account.pool;
+        waiter.queue = this;
+        waiter.since = pool.limiter.now;
+        waiter.previous = tail;
+        if (tail == null) {
+            head = waiter;
+            oldestSince = waiter.since;
+            pool.waitingQueues.add(this);
+            pool.limiter.pressure++;
+        } else {
+            tail.next = waiter;
+        }
+        tail = waiter;
+        if (firstInTime == null) {
+            firstInTime = waiter;
+        }
+        if (waiter.batch == null || waiter.batch.merge(account, 1, Integer::sum) == 1) {
+            account.admitted++;
+        }
+        size++;
+    }
+
+    /** The caller must have the queue served afterwards, since the waiter may have been the nudged one. */
+    @SuppressWarnings("NonAtomicVolatileUpdate") // written only under the lock
+    void remove(Waiter waiter) {
+        Pool pool = account.pool;
+        Waiter previous = waiter.previous;
+        Waiter next = waiter.next;
+        if (previous != null) {
+            previous.next = next;
+        } else {
+            head = next;
+        }
+        if (next != null) {
+            next.previous = previous;
+        } else {
+            tail = previous;
+        }
+        if (firstInTime == waiter) {
+            firstInTime = next;
+        }
+        if (nudged == waiter) {
+            nudged = null;
+        }
+        waiter.queue = null;
+        waiter.previous = null;
+        waiter.next = null;
+        if (waiter.batch == null || waiter.batch.merge(account, -1, Integer::sum) == 0) {
+            account.admitted--;
+        }
+        size--;
+        if (head == null) {
+            stuckSince = Scheduler.NEVER;
+            pool.waitingQueues.remove(this);
+            pool.limiter.pressure--;
+        } else if (previous == null) {
+            oldestSince = head.since;
+        }
+        pool.tally.waited(pool.limiter.now - waiter.since);
+    }
+}

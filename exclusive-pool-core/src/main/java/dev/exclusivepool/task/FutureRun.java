@@ -1,0 +1,91 @@
+package dev.exclusivepool.task;
+
+import dev.exclusivepool.PoolException;
+import dev.exclusivepool.PoolStatistics.TaskOutcome;
+import dev.exclusivepool.Task;
+import dev.exclusivepool.engine.Destination;
+import dev.exclusivepool.engine.Scheduler;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+
+/** A submitted task, with its future and its timeout. */
+final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
+    final TaskFuture future = new TaskFuture();
+    private final @Nullable Duration timeout;
+    private final long deadline;
+    private volatile @Nullable Runnable callOffTimer;
+
+    FutureRun(TaskPool<C> pool, Destination destination, Task<C, T> task, @Nullable Duration timeout) {
+        super(pool, destination, task);
+        this.timeout = timeout;
+        this.deadline = pool.deadline(timeout);
+    }
+
+    /** Once the task has been admitted. */
+    void startTimer() {
+        if (timeout != null) {
+            Scheduler scheduler = pool.scheduler;
+            Runnable callOff = scheduler.schedule(deadline, () -> scheduler.execute(this::timeOut));
+            callOffTimer = callOff;
+            if (future.isDone()) {
+                callOff.run();
+            }
+        }
+    }
+
+    @Override
+    boolean mayStart() {
+        // If the timer is late it still ends the task, and on a thread that holds no connection.
+        return timeout == null || pool.scheduler.now() < deadline;
+    }
+
+    private void timeOut() {
+        stop(TaskOutcome.TIMED_OUT, started -> {
+            String shortage = started ? null : pool.slots().explainTimeout(this);
+            String stage = started
+                    ? " while running on " + node() + ", and is being cancelled"
+                    : " before it started" + (shortage == null ? "" : ": " + shortage);
+            return new PoolException(
+                    PoolException.Reason.TASK_TIMEOUT,
+                    "A task of pool '" + pool.name() + "' for " + destination() + " timed out after "
+                            + (timeout == null ? 0 : timeout.toMillis()) + " ms" + stage);
+        });
+    }
+
+    @Override
+    void ended(@Nullable T result, @Nullable Throwable failure) {
+        future.settle(result, failure);
+        Runnable callOff = callOffTimer;
+        if (callOff != null) {
+            callOff.run();
+        }
+    }
+
+    /** Whoever cancels or fails the future, as {@code orTimeout} does, stops the task too. */
+    final class TaskFuture extends CompletableFuture<T> {
+        @Override
+        public boolean cancel(boolean mayInterruptIfRunning) {
+            stop(TaskOutcome.CANCELLED, started -> new CancellationException("The task was cancelled"));
+            return super.cancel(mayInterruptIfRunning);
+        }
+
+        @Override
+        public boolean completeExceptionally(Throwable failure) {
+            Objects.requireNonNull(failure);
+            TaskOutcome outcome = failure instanceof TimeoutException ? TaskOutcome.TIMED_OUT : TaskOutcome.CANCELLED;
+            return stop(outcome, started -> failure) || super.completeExceptionally(failure);
+        }
+
+        private void settle(@Nullable T result, @Nullable Throwable failure) {
+            if (failure == null) {
+                super.complete(result);
+            } else {
+                super.completeExceptionally(failure);
+            }
+        }
+    }
+}

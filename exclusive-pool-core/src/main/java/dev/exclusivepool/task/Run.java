@@ -1,0 +1,205 @@
+package dev.exclusivepool.task;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.exclusivepool.PoolStatistics.TaskOutcome;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.Session;
+import dev.exclusivepool.Task;
+import dev.exclusivepool.engine.Destination;
+import dev.exclusivepool.engine.Failure;
+import dev.exclusivepool.engine.Lease;
+import dev.exclusivepool.engine.Scheduler;
+import dev.exclusivepool.engine.Waiter;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One task that runs on a pool thread. It has no thread until it has a connection.
+ *
+ * <p>Its outcome is decided once: by the task's return, or by {@link #stop}. Stopping a running task starts rounds of
+ * cancelling, repeated because a cancel can reach the server before the statement does. The connection goes back only
+ * when both the task and the cancelling are over, so a late cancel cannot hit the next holder. If the task will not let
+ * go, the connection is closed under it.
+ */
+abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runnable {
+    /** The first round does not interrupt: a cancel is gentler, and an interrupt closes some drivers' files. */
+    private static final long FIRST_PAUSE = MILLISECONDS.toNanos(100);
+
+    private static final long GIVE_UP_AFTER = SECONDS.toNanos(5);
+
+    final TaskPool<C> pool;
+    private final Task<C, T> task;
+    private volatile @Nullable Lease lease;
+
+    // Guarded by this. Nothing blocks while it is held.
+    private boolean decided;
+    private boolean started;
+    private @Nullable Thread runner;
+    private boolean cancelling;
+    private boolean reclaimed;
+    private boolean spoilt;
+    private boolean givenBack;
+
+    Run(TaskPool<C> pool, Destination destination, Task<C, T> task) {
+        super(destination);
+        this.pool = pool;
+        this.task = Objects.requireNonNull(task, "task");
+    }
+
+    /** The last word before the task starts. Whoever says no must {@link #stop} it. */
+    abstract boolean mayStart();
+
+    /** The task has returned or thrown, and its connection has not yet gone to anyone else. */
+    void returned(@Nullable Throwable failure) {}
+
+    /** Called once, with the outcome. */
+    abstract void ended(@Nullable T result, @Nullable Throwable failure);
+
+    /** The node that it got, or else the one that it asked for. */
+    final String node() {
+        Lease held = lease;
+        return held == null ? destination().node() : held.node();
+    }
+
+    @Override
+    protected final void granted(Lease lease) {
+        this.lease = lease;
+        pool.scheduler.execute(this);
+    }
+
+    @Override
+    protected final void refused(Failure failure) {
+        pool.scheduler.execute(() -> stop(TaskPool.outcomeOf(failure.reason()), started -> failure.toException()));
+    }
+
+    @Override
+    public final void run() {
+        Lease held = Objects.requireNonNull(lease);
+        holdOnThisThread(held);
+        Session<C> session = pool.session(held);
+        T result = null;
+        Throwable failure = null;
+        boolean ran = false;
+        try (Route.Binding ignored = Route.user(held.user()).bind()) {
+            // Lent before the start is announced, so that every cancel finds a loan to act on.
+            C connection = session.lend();
+            if (mayStart() && begin()) {
+                ran = true;
+                result = task.run(connection);
+            }
+        } catch (Throwable e) {
+            failure = e;
+            returned(e);
+        }
+        synchronized (this) {
+            runner = null;
+        }
+        Thread.interrupted(); // It was meant for the task, and must not disturb the clean-up.
+        failure = TaskPool.reclaim(session, failure);
+        boolean decides;
+        synchronized (this) {
+            decides = !decided && (ran || failure != null);
+            decided |= decides;
+            reclaimed = true;
+        }
+        if (decides) {
+            returned(failure);
+        }
+        giveBackIfDone();
+        if (decides) {
+            end(failure == null ? TaskOutcome.SUCCEEDED : TaskOutcome.FAILED, result, failure);
+        }
+    }
+
+    private synchronized boolean begin() {
+        if (!decided) {
+            started = true;
+            runner = Thread.currentThread();
+        }
+        return started;
+    }
+
+    /** Ends the task with a failure, unless its outcome is decided. If it has not started by now, it never will. */
+    final boolean stop(TaskOutcome outcome, Reason reason) {
+        boolean wasStarted;
+        synchronized (this) {
+            if (decided) {
+                return false;
+            }
+            decided = true;
+            wasStarted = started;
+        }
+        Throwable failure = reason.toFailure(wasStarted);
+        if (wasStarted) {
+            pool.scheduler.execute(() -> cancel(0));
+        } else {
+            pool.slots().withdraw(this);
+        }
+        end(outcome, null, failure);
+        return true;
+    }
+
+    private void end(TaskOutcome outcome, @Nullable T result, @Nullable Throwable failure) {
+        pool.ledger.record(outcome);
+        pool.ledger.endAfter(() -> ended(result, failure));
+    }
+
+    private void cancel(long waited) {
+        Lease held = Objects.requireNonNull(lease);
+        boolean giveUp = waited >= GIVE_UP_AFTER;
+        synchronized (this) {
+            if (runner == null) {
+                return;
+            }
+            if (waited > 0) {
+                runner.interrupt();
+            }
+            givenBack = giveUp;
+            cancelling = !giveUp;
+        }
+        if (giveUp) {
+            held.abandon();
+            return;
+        }
+        boolean failed = true;
+        try {
+            held.session().cancel();
+            failed = false;
+        } catch (Exception e) {
+            TaskPool.LOG.debug(
+                    "Could not cancel a task of {}: {}",
+                    destination(),
+                    e.getClass().getName());
+        } finally {
+            synchronized (this) {
+                cancelling = false;
+                spoilt |= failed;
+            }
+            giveBackIfDone();
+            long pause = Math.min(waited + FIRST_PAUSE, GIVE_UP_AFTER - waited);
+            Scheduler scheduler = pool.scheduler;
+            scheduler.schedule(scheduler.now() + pause, () -> scheduler.execute(() -> cancel(waited + pause)));
+        }
+    }
+
+    private void giveBackIfDone() {
+        boolean unclean;
+        synchronized (this) {
+            if (!reclaimed || cancelling || givenBack) {
+                return;
+            }
+            givenBack = true;
+            unclean = spoilt;
+        }
+        Lease held = Objects.requireNonNull(lease);
+        Session.Condition condition = held.session().condition();
+        held.release(unclean && condition == Session.Condition.REUSABLE ? Session.Condition.SPENT : condition);
+    }
+
+    /** Why a task is stopped. */
+    interface Reason {
+        Throwable toFailure(boolean started);
+    }
+}

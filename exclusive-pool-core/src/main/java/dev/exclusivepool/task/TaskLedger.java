@@ -1,0 +1,103 @@
+package dev.exclusivepool.task;
+
+import dev.exclusivepool.PoolStatistics.TaskOutcome;
+import dev.exclusivepool.engine.Scheduler;
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/** Counts a pool's unfinished tasks and its outcomes, and lets threads wait until none is unfinished. */
+final class TaskLedger {
+    /** The task whose future this thread is completing, so that a callback can wait without waiting for itself. */
+    private static final ThreadLocal<@Nullable Entry> COMPLETING = new ThreadLocal<>();
+
+    private final Scheduler scheduler;
+    private final AtomicLong unfinished = new AtomicLong();
+    private final Set<Thread> watchers = ConcurrentHashMap.newKeySet();
+    private final Map<TaskOutcome, LongAdder> outcomes = new EnumMap<>(TaskOutcome.class);
+
+    TaskLedger(Scheduler scheduler) {
+        this.scheduler = scheduler;
+        for (TaskOutcome outcome : TaskOutcome.values()) {
+            outcomes.put(outcome, new LongAdder());
+        }
+    }
+
+    void begin(int tasks) {
+        unfinished.addAndGet(tasks);
+    }
+
+    void end(int tasks) {
+        if (unfinished.addAndGet(-tasks) == 0 && !watchers.isEmpty()) {
+            watchers.forEach(LockSupport::unpark);
+        }
+    }
+
+    /** Ends a task after its completion, so that whoever waits for all tasks finds their futures done. */
+    void endAfter(Runnable completion) {
+        Entry entry = new Entry(COMPLETING.get());
+        COMPLETING.set(entry);
+        try {
+            completion.run();
+        } finally {
+            COMPLETING.set(entry.outer);
+            entry.end();
+        }
+    }
+
+    boolean isEmpty() {
+        return unfinished.get() == 0;
+    }
+
+    void record(TaskOutcome outcome) {
+        Objects.requireNonNull(outcomes.get(outcome)).increment();
+    }
+
+    Map<TaskOutcome, Long> outcomes() {
+        Map<TaskOutcome, Long> sums = new EnumMap<>(TaskOutcome.class);
+        outcomes.forEach((outcome, count) -> sums.put(outcome, count.sum()));
+        return Collections.unmodifiableMap(sums);
+    }
+
+    /** Returns at the deadline, or when no task is unfinished. */
+    void await(long deadline) throws InterruptedException {
+        for (Entry entry = COMPLETING.get(); entry != null; entry = entry.outer) {
+            entry.end();
+        }
+        Thread self = Thread.currentThread();
+        watchers.add(self);
+        try {
+            while (unfinished.get() > 0 && scheduler.now() < deadline) {
+                if (Thread.interrupted()) {
+                    throw new InterruptedException();
+                }
+                scheduler.parkUntil(deadline);
+            }
+        } finally {
+            watchers.remove(self);
+        }
+    }
+
+    private final class Entry {
+        private final @Nullable Entry outer;
+        private boolean ended;
+
+        Entry(@Nullable Entry outer) {
+            this.outer = outer;
+        }
+
+        void end() {
+            if (!ended) {
+                ended = true;
+                TaskLedger.this.end(1);
+            }
+        }
+    }
+}
