@@ -167,7 +167,7 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         try {
             held.session().cancel();
             failed = false;
-        } catch (Exception e) {
+        } catch (Throwable e) {
             TaskPool.LOG.debug(
                     "Could not cancel a task of {}: {}",
                     destination(),

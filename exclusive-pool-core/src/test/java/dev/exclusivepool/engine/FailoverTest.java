@@ -1,0 +1,211 @@
+package dev.exclusivepool.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import dev.exclusivepool.NodeStatus;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.engine.FakeCluster.Step;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class FailoverTest extends Simulation {
+    @Test
+    void connectionsAndWorkSpreadEvenly() {
+        var pool =
+                pool(b -> b.nodes("a,b,c").loadBalance(true).minimumPoolSize(6).maximumPoolSize(9));
+        assertThat(Stream.of("a", "b", "c").map(cluster::open)).containsOnly(2);
+        Clients one = loop(pool, Route.open(), 1, 5, 5);
+        pass(2995);
+        one.stop();
+        assertThat(Stream.of("a", "b", "c").map(one::doneOn)).allMatch(n -> n >= 95 && n <= 105);
+        queries(pool, Route.open(), 20, 100);
+        assertThat(Stream.of("a", "b", "c").map(cluster::open)).containsOnly(3);
+    }
+
+    @Test
+    void nodesAreDiscoveredOnceUnderTheCaps() {
+        caps(1, 1);
+        cluster.discoverable = List.of("B", "c");
+        var pool = pool(b -> b.loadBalance(true).minimumPoolSize(2).maximumPoolSize(4));
+        queries(pool, Route.open(), 9, 100);
+        assertThat(Stream.of("a", "b", "c").map(cluster::open)).containsExactly(0, 1, 1);
+        assertThat(cluster.discoveries).hasValue(1);
+    }
+
+    @Test
+    void discoveredNodesStandInWhenThereAreNoSites() {
+        cluster.discoverable = List.of("a", "b");
+        var pool = pool(b -> b.highAvailability(true).count(1));
+        cluster.stop("a");
+        pass(600);
+        assertThat(query(pool, Route.open(), 0)).isCompletedWithValue("b");
+    }
+
+    @Test
+    void failoverTakesTheSitesInOrderAndNeverAShard() {
+        var pool = pool(b -> b.nodes("a", "shard")
+                .highAvailability(true)
+                .highAvailabilitySites(List.of("s1", "s2"))
+                .connectionTimeout(Duration.ofSeconds(3))
+                .count(2));
+        for (String[] step : new String[][] {{"a", "s1"}, {"s1", "s2"}}) {
+            cluster.stop(step[0]);
+            pass(600);
+            assertThat(query(pool, Route.open(), 0)).isCompletedWithValue(step[1]);
+        }
+        var pinned = query(pool, Route.node("a"), 0);
+        pass(3300);
+        assertThat(failureOf(pinned)).hasMessageContainingAll("a is down", "connection refused");
+        assertThat(cluster.logins("shard")).isZero();
+        cluster.down.clear();
+        pass(2500);
+        assertThat(query(pool, Route.open(), 0)).isCompletedWithValue("a");
+    }
+
+    @Test
+    void startNeedsEveryNodeOrWithHighAvailabilityAny() {
+        cluster.stop("a");
+        assertThatThrownBy(() -> pool(b -> b.nodes("a,b").loadBalance(true)))
+                .hasMessageContaining("connection refused");
+        assertThat(cluster.open("*")).isZero();
+        var pool = pool(b -> b.nodes("a,b").loadBalance(true).highAvailability(true));
+        assertThat(pool.snapshot().nodes().get("b").idle()).isEqualTo(5);
+        cluster.stop("b");
+        assertThatThrownBy(() -> pool(b -> b.nodes("a,b").loadBalance(true).highAvailability(true)))
+                .hasMessageContaining("connection refused");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aNodeThatReturnsGetsItsShareWithinFiveSeconds(boolean silent) {
+        var pool = pool(
+                b -> b.nodes("a,b").loadBalance(true).highAvailability(true).count(8));
+        Clients load = loop(pool, Route.open(), 12, 50, 0);
+        pass(500);
+        cluster.stop("b");
+        if (silent) {
+            cluster.silent.add("b");
+        }
+        pass(12_000);
+        assertThat(cluster.open("a")).isEqualTo(8);
+        assertThat(load.failed()).isBetween(1, 4);
+        assertThat(pool.nodes().get("b").state()).isEqualTo(NodeStatus.State.DOWN);
+        cluster.resetPeaks();
+        load.reset();
+        pass(8000);
+        assertThat(cluster.peak("b")).isEqualTo(1);
+        assertThat(load.longestMillis()).isLessThanOrEqualTo(100);
+        cluster.down.clear();
+        cluster.silent.clear();
+        pass(5000);
+        load.reset();
+        pass(1000);
+        assertThat(load.doneOn("b")).isEqualTo(load.doneOn("a"));
+    }
+
+    @Test
+    void aSilentNodeDoesNotUseUpThePoolsMaximum() {
+        var pool = pool(b -> b.nodes("a,b").minimumPoolSize(1).maximumPoolSize(2));
+        queries(pool, Route.node("b"), 2, 10);
+        pass(1000);
+        cluster.silent.add("b");
+        queries(pool, Route.node("b"), 10, 0);
+        pass(1000);
+        Clients healthy = loop(pool, Route.node("a"), 2, 10, 0);
+        pass(20_000);
+        assertThat(healthy.longestMillis()).isEqualTo(10);
+    }
+
+    @Test
+    void unpinnedWorkDoesNotWaitAtAFullNode() {
+        caps(2, 2);
+        var pool = pool(b -> b.nodes("a,b").loadBalance(true).minimumPoolSize(1));
+        queries(pool, Route.node("a"), 5, 10_000);
+        assertThat(queries(pool, Route.open(), 5, 0))
+                .allSatisfy(task -> assertThat(task).isCompletedWithValue("b"));
+    }
+
+    @Test
+    void waitersAreServedWithinHalfASecondOfTheServersReturn() {
+        var pool = pool(b -> b.count(4));
+        cluster.stop("a");
+        pass(600);
+        var waiting = queries(pool, Route.open(), 20, 0);
+        pass(8000);
+        assertThat(cluster.logins("a")).isLessThan(60);
+        cluster.down.clear();
+        pass(350);
+        assertThat(waiting).allSatisfy(task -> assertThat(task).isCompletedWithValue("a"));
+    }
+
+    @Test
+    void oneHungLoginBlocksNoOtherAndItsPlaceComesBack() {
+        caps(3, 3);
+        var pool = pool(b -> b.minimumPoolSize(1));
+        pass(20_000);
+        AtomicBoolean first = new AtomicBoolean(true);
+        cluster.fault = (step, c) -> clock.sleep(Duration.ofHours(step == Step.OPEN && first.getAndSet(false) ? 1 : 0));
+        queries(pool, Route.open(), 3, 60_000);
+        pass(500);
+        assertThat(pool.counts().active()).isEqualTo(2);
+        pass(10_500);
+        await().until(() -> pool.counts().active() == 3);
+        assertThat(pool.nodes().get("a").state()).isEqualTo(NodeStatus.State.UP);
+    }
+
+    @Test
+    void aSlowNodeStaysIn() {
+        var pool = pool(b -> b.minimumPoolSize(1).highAvailability(true).highAvailabilitySites(List.of("s")));
+        cluster.loginTime = Duration.ofSeconds(6);
+        var task = query(pool, Route.user("x"), 0);
+        pass(4000);
+        assertThat(pool.nodes().get("a").state()).isEqualTo(NodeStatus.State.SLOW);
+        pass(2100);
+        assertThat(task).isCompletedWithValue("a");
+        assertThat(cluster.logins("s")).isZero();
+    }
+
+    @Test
+    void aFullServerIsSharedWithoutAStormAndUsedAgainWhenItHasRoom() {
+        cluster.room.put("a", 3);
+        var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(12));
+        Clients first = loop(pool, Route.open(), 20, 50, 0);
+        pass(10_000);
+        assertThat(cluster.logins("a")).isLessThan(35);
+        assertThat(pool.nodes().get("a").state()).isEqualTo(NodeStatus.State.FULL);
+        var other = query(pool, Route.user("other"), 0);
+        pass(100);
+        assertThat(other).isCompleted();
+        cluster.room.clear();
+        pass(1500);
+        assertThat(pool.counts().active()).isEqualTo(12);
+        assertThat(first.failed()).isZero();
+    }
+
+    @Test
+    void askingTheNodesFindsADeathWithoutQueuingOrPassingACap() {
+        caps(1, 1);
+        var pool = pool(b -> b.nodes("a,unused").minimumPoolSize(1));
+        Supplier<List<NodeStatus.State>> states = () -> pool.checkNodes(Duration.ofSeconds(1)).values().stream()
+                .map(NodeStatus::state)
+                .toList();
+        var busy = queries(pool, Route.open(), 2, 100);
+        assertThat(states.get()).containsOnly(NodeStatus.State.UP);
+        pass(300);
+        assertThat(busy).allMatch(CompletableFuture::isDone);
+        assertThat(cluster.open("unused")).isZero();
+        cluster.stop("a");
+        assertThat(states.get()).containsExactly(NodeStatus.State.DOWN, NodeStatus.State.UP);
+        assertThat(pool.nodes().get("a").lastError()).isEqualTo("connection refused");
+        assertThat(cluster.peak("a")).isEqualTo(1);
+    }
+}
