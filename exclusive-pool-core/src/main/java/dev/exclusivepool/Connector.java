@@ -31,6 +31,11 @@ public interface Connector<C> {
         return node;
     }
 
+    /** The canonical name of the only node that a configured user can reach, or null if they can reach the pool's. */
+    default @Nullable String homeNode(String user) {
+        return null;
+    }
+
     /** Whether {@link #discover} should be called: once, at start, with load balancing, or with high availability and no other node. */
     default boolean discoversNodes() {
         return false;

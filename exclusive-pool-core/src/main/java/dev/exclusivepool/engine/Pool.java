@@ -9,10 +9,12 @@ import dev.exclusivepool.node.NodeList;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One pool's state. Guarded by the limiter's lock, except where final or volatile. */
@@ -33,6 +35,9 @@ final class Pool {
 
     /** Whose connections fill the minimum, in order of preference. */
     final List<String> fillers;
+
+    /** Users who can reach only one node, which need not be among the listed ones. */
+    final Map<String, String> homes = new HashMap<>();
 
     final Limit limit = new Limit(Bottleneck.POOL_MAXIMUM, Limit.UNBOUNDED);
     final Tally tally = new Tally();
@@ -88,6 +93,7 @@ final class Pool {
         this.chosenMaximum = settings.maximum();
         this.idleTimeout = settings.idleTimeout();
         boolean othersInstead = !settings.users().isEmpty() || settings.credentialsProvider() != null;
+        settings.users().keySet().forEach(user -> homes.compute(user, (key, none) -> connector.homeNode(key)));
         this.fillers = settings.defaultUser() == null && othersInstead
                 ? List.copyOf(settings.users().keySet())
                 : List.of(defaultUser);
@@ -133,6 +139,22 @@ final class Pool {
     /** Needs no lock. */
     Collection<Account> accounts() {
         return accounts.values();
+    }
+
+    boolean reaches(String user, PoolNode node) {
+        return homes.getOrDefault(user, node.name()).equals(node.name());
+    }
+
+    /** Whom to log in as in order to see whether the node answers. */
+    @Nullable
+    String proberOf(PoolNode node) {
+        Stream<String> residents = homes.keySet().stream();
+        return (nodeList.all().contains(node)
+                        ? Stream.concat(fillers.stream(), residents)
+                        : Stream.concat(residents, fillers.stream()))
+                .filter(user -> reaches(user, node))
+                .findFirst()
+                .orElse(node.lastUser);
     }
 
     boolean hasSeveralNodes() {

@@ -17,11 +17,13 @@ final class Router {
     private final PoolSettings settings;
     private final @Nullable RouteResolver resolver;
     private final boolean hasSeveralUsers;
+    private final boolean hasHomes;
 
     Router(Pool pool) {
         this.pool = pool;
         this.settings = pool.settings;
         this.resolver = settings.routeResolver();
+        this.hasHomes = !pool.homes.isEmpty();
         this.hasSeveralUsers = resolver != null
                 || settings.credentialsProvider() != null
                 || !settings.users().isEmpty();
@@ -67,10 +69,11 @@ final class Router {
 
     /** Null when any of several nodes will do. */
     @Nullable
-    PoolNode node(Route route) {
+    PoolNode node(Route route, String user) {
+        String home = hasHomes ? pool.homes.get(user) : null;
         String name = route.nodeName();
         if (name == null) {
-            return pool.onlyNode;
+            return home == null ? pool.onlyNode : pool.nodes.get(home);
         }
         PoolNode node = pool.nodes.get(name);
         if (node == null) {
@@ -81,6 +84,12 @@ final class Router {
                     Reason.UNKNOWN_ROUTE,
                     "Pool '" + pool.name() + "' has no node '" + name + "'. Its nodes are "
                             + list(pool.nodes.keySet()));
+        }
+        if (home != null && !home.equals(node.name())) {
+            throw new PoolException(
+                    Reason.UNKNOWN_ROUTE,
+                    "In pool '" + pool.name() + "', user '" + user + "' can reach only " + home + ", not "
+                            + node.name());
         }
         return node;
     }

@@ -123,7 +123,8 @@ public final class SlotPool {
 
     /** Waits at most the connection timeout. {@code ambient} comes from {@link #ambientRoute}. */
     public Lease borrow(Route ambient) {
-        return acquire(router.user(ambient), null, router.node(ambient), true);
+        String user = router.user(ambient);
+        return acquire(user, null, router.node(ambient, user), true);
     }
 
     /** Lends only a connection that was opened with these very credentials. */
@@ -131,20 +132,21 @@ public final class SlotPool {
         String user = credentials.userId().isBlank()
                 ? pool.defaultUser
                 : Objects.requireNonNull(Route.user(credentials.userId()).userName());
-        return acquire(user, credentials, router.node(ambient), true);
+        return acquire(user, credentials, router.node(ambient, user), true);
     }
 
     /** For a task on the caller's thread, which queues without a deadline except as promise 5 says. */
     public Lease borrowForTask(Route route) {
         Route complete = router.complete(route);
-        return acquire(router.user(complete), null, router.node(complete), false);
+        String user = router.user(complete);
+        return acquire(user, null, router.node(complete, user), false);
     }
 
     public Destination resolve(Route route) {
         Route complete = router.complete(route);
         String user = router.user(complete);
         router.requireKnown(user);
-        return new Destination(user, null, router.node(complete));
+        return new Destination(user, null, router.node(complete, user));
     }
 
     private Slot acquire(String user, @Nullable Credentials given, @Nullable PoolNode node, boolean bounded) {

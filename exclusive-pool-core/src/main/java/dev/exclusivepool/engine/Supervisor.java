@@ -44,8 +44,10 @@ final class Supervisor {
         String chosen = settings.defaultNode();
         List<String> home = canonical(
                 List.of(chosen != null ? chosen : listed.isEmpty() ? pool.connector.defaultNode() : listed.get(0)));
-        List<String> all =
-                Stream.concat(home.stream(), listed.stream()).distinct().toList();
+        List<String> all = Stream.of(home, listed, pool.homes.values())
+                .flatMap(Collection::stream)
+                .distinct()
+                .toList();
         List<String> standbys = standbys();
         boolean needsMoreNodes =
                 settings.loadBalance() || (settings.highAvailability() && standbys.isEmpty() && listed.size() <= 1);

@@ -46,6 +46,9 @@ final class Upkeep {
             if (pool.limit.held >= wanted || nodes.stream().allMatch(node -> isUnavailable(node, now))) {
                 return;
             }
+            if (!nodes.stream().allMatch(node -> pool.reaches(user, node))) {
+                continue;
+            }
             List<Lane> lanes = pool.accountOrNew(user, null).roaming.lanes();
             while (pool.limit.held < wanted) {
                 Lane lane = emptiest(lanes, now, false);
@@ -75,7 +78,7 @@ final class Upkeep {
         if (node.hasAttempt() || !node.mayAttempt(pool.limiter.now, node.inDoubt)) {
             return true;
         }
-        String user = pool.fillers.isEmpty() ? node.lastUser : pool.fillers.get(0);
+        String user = pool.proberOf(node);
         node.inDoubt = false;
         if (user == null || (pool.limiter.now < node.restUntil && !node.isDown())) {
             return false;

@@ -35,6 +35,7 @@ public final class FakeCluster implements Connector<FakeCluster.Connection> {
     public final Set<String> silent = ConcurrentHashMap.newKeySet();
     public final Map<String, Integer> room = new ConcurrentHashMap<>();
     public final Map<String, String> passwords = new ConcurrentHashMap<>();
+    public final Map<String, String> homes = new ConcurrentHashMap<>();
     public final Set<Connection> connections = ConcurrentHashMap.newKeySet();
     public final List<String> violations = new CopyOnWriteArrayList<>();
     public final AtomicInteger checks = new AtomicInteger();
@@ -131,6 +132,11 @@ public final class FakeCluster implements Connector<FakeCluster.Connection> {
     @Override
     public String defaultNode() {
         return "a";
+    }
+
+    @Override
+    public String homeNode(String user) {
+        return homes.get(user);
     }
 
     @Override

@@ -1,22 +1,21 @@
 package dev.exclusivepool.engine;
 
+import static dev.exclusivepool.Session.Condition.REUSABLE;
+
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
-import dev.exclusivepool.PoolSnapshot.Counts;
 import java.time.Duration;
-import java.util.List;
 import java.util.ArrayList;
-import java.util.function.Consumer;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
-import org.junit.jupiter.api.Test;
-
-import static dev.exclusivepool.Session.Condition.REUSABLE;
-
+import java.util.function.Consumer;
 import org.jetbrains.lincheck.Lincheck;
+import org.junit.jupiter.api.Test;
 
 /** Lincheck's model checker drives the real engine through the interleavings of each hand-over. */
 class InterleavingTest {

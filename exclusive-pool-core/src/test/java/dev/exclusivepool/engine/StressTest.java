@@ -108,7 +108,7 @@ class StressTest {
         boolean frequent = step == Step.LEND || step == Step.RECLAIM;
         int dice = random.nextInt(frequent ? 400 : 80);
         if (dice < 4) {
-            throw new FakeCluster.Refused(Refusal.values()[dice], "injected at " + step);
+            throw new FakeCluster.Refused(pick(List.of(Refusal.values()), random), "injected at " + step);
         } else if (dice == 4) {
             throw new InterruptedException("injected at " + step);
         } else if (dice == 5 && !frequent) {

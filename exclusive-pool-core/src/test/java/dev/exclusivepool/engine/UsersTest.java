@@ -70,7 +70,18 @@ class UsersTest extends Simulation {
 
         cluster.passwords.put("bob", "new");
         pool.slots().borrow(Route.open(), new Credentials("bob", "new")).release(Session.Condition.REUSABLE);
-        assertThat(refusal(right::get)).isEqualTo(Reason.LOGIN_REJECTED);
+        assertThat(refusal(() -> right.get().abandon())).isEqualTo(Reason.LOGIN_REJECTED);
+    }
+
+    @Test
+    void aUserWithAServerOfTheirOwnIsCountedThere() {
+        cluster.homes.put("far", "z");
+        var pool = barePool(b -> b.user("far", "x").user("near", "y").minimumPoolSize(2));
+        assertThat(cluster.open("near@a")).isEqualTo(2);
+        assertThat(pool.execute(Route.user("far"), Connection::node)).isEqualTo("z");
+        assertThat(limiter.snapshot().nodes().get("z").users()).containsOnlyKeys("far");
+        assertThat(refusal(() -> pool.execute(Route.user("far").on("a"), c -> 1)))
+                .isEqualTo(Reason.UNKNOWN_ROUTE);
     }
 
     @Test
