@@ -80,6 +80,30 @@
   <build>
     <plugins>
       <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>exec-maven-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>generate-jdbc-delegates</id>
+            <phase>generate-sources</phase>
+            <goals>
+              <goal>exec</goal>
+            </goals>
+            <configuration>
+              <executable>${java.home}/bin/java</executable>
+              <arguments>
+                <argument>-XX:TieredStopAtLevel=1</argument>
+                <argument>-XX:+UseSerialGC</argument>
+                <argument>${project.basedir}/src/build/java/GenerateDelegates.java</argument>
+                <argument>${maven.compiler.release}</argument>
+                <argument>${project.build.directory}/generated-sources/delegates</argument>
+              </arguments>
+              <sourceRoot>${project.build.directory}/generated-sources/delegates</sourceRoot>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <executions>
           <execution>

@@ -1,0 +1,28 @@
+package dev.exclusivepool.jdbc;
+
+/** What running a piece of SQL does, as bits of an int. No bit is set for a plain query. */
+final class Effects {
+    /** Changes data, after any {@link #ENDS}. */
+    static final int WRITES = 1;
+    /** Runs code that the pool cannot see into, which may write and may change the session. */
+    static final int DOUBT = 1 << 1;
+    /** Plainly changes the session. */
+    static final int CHANGES = 1 << 2;
+    /** Starts a transaction, after any {@link #ENDS}. */
+    static final int BEGINS = 1 << 3;
+    /** Commits or rolls back. */
+    static final int ENDS = 1 << 4;
+    /** Controls a transaction behind the driver's back. */
+    static final int TRANSACTION_SQL = 1 << 5;
+    /** May generate a key, which the session then remembers. */
+    static final int DRAWS_KEY = 1 << 6;
+    /** Asks for the key that the session generated last. */
+    static final int RECALLS_KEY = 1 << 7;
+
+    private Effects() {}
+
+    /** The effects of running {@code first} and then {@code second}. */
+    static int then(int first, int second) {
+        return (second & ENDS) == 0 ? first | second : (first & ~(WRITES | BEGINS)) | second;
+    }
+}

@@ -1,0 +1,305 @@
+package dev.exclusivepool.jdbc;
+
+import dev.exclusivepool.Credentials;
+import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.PoolException;
+import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.engine.Lease;
+import dev.exclusivepool.engine.SlotPool;
+import dev.exclusivepool.task.TaskPool;
+import java.io.PrintWriter;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLFeatureNotSupportedException;
+import java.sql.SQLInvalidAuthorizationSpecException;
+import java.sql.SQLNonTransientConnectionException;
+import java.sql.SQLTransientConnectionException;
+import java.time.Duration;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.logging.Logger;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A pool of JDBC connections. Borrow from it as from any {@code DataSource}, under the {@link Route} that is bound to
+ * the thread, or run tasks on the same connections through {@link #pool()}.
+ */
+public final class ExclusiveDataSource implements DataSource, AutoCloseable {
+    private final JdbcConnector connector;
+    private final Endpoint endpoint;
+    private final TaskPool<Connection> pool;
+    private final SlotPool slots;
+
+    private ExclusiveDataSource(JdbcConnector connector, Endpoint endpoint, PoolSettings settings) {
+        this.connector = connector;
+        this.endpoint = endpoint;
+        try {
+            this.pool = TaskPool.open(connector, settings);
+        } catch (RuntimeException e) {
+            InMemoryDatabases.release(connector);
+            throw e;
+        }
+        this.slots = pool.slots();
+        connector.routes.watch(slots);
+    }
+
+    /** Starts a pool for a JDBC URL, in which {@code {node}} may stand for the host and port. */
+    public static Builder builder(String url) {
+        return new Builder(url);
+    }
+
+    /** The task API, counts and live settings of the same connections. */
+    public ExclusivePool<Connection> pool() {
+        return pool;
+    }
+
+    /** @throws SQLTransientConnectionException if no connection came within the connection timeout */
+    @Override
+    public Connection getConnection() throws SQLException {
+        try {
+            Route route = slots.ambientRoute();
+            return lend(slots.borrow(route), route);
+        } catch (RuntimeException e) {
+            throw translate(e);
+        }
+    }
+
+    /** Lends only a connection that the server opened for this very user and password. */
+    @Override
+    public Connection getConnection(@Nullable String user, @Nullable String password) throws SQLException {
+        if (user == null || user.isBlank()) {
+            throw new SQLInvalidAuthorizationSpecException("getConnection(user, password) needs a user", "28000");
+        }
+        String replacement = connector.endpointOf(user.strip()).passwordReplacement();
+        if (replacement != null) {
+            throw new SQLInvalidAuthorizationSpecException(
+                    "getConnection(user, password) is refused, because with " + replacement
+                            + " the driver would not use the password",
+                    "28000");
+        }
+        try {
+            Route route = slots.ambientRoute();
+            return lend(slots.borrow(route, new Credentials(user, Objects.requireNonNullElse(password, ""))), route);
+        } catch (RuntimeException e) {
+            throw translate(e);
+        }
+    }
+
+    private static Connection lend(Lease lease, Route route) {
+        return new LentConnection((JdbcSession) lease.session(), lease, route);
+    }
+
+    private static SQLException translate(RuntimeException failure) {
+        String message = failure.getMessage();
+        if (!(failure instanceof PoolException refusal)) {
+            return new SQLNonTransientConnectionException("The route is not valid: " + message, "08001", failure);
+        }
+        return switch (refusal.reason()) {
+            case CONNECTION_TIMEOUT, TOO_MANY_WAITING -> new SQLTransientConnectionException(message, "08001", failure);
+            case LOGIN_REJECTED -> {
+                SQLException cause = failure.getCause() instanceof SQLException sql ? sql : new SQLException();
+                String state = Objects.requireNonNullElse(cause.getSQLState(), "08004");
+                yield state.startsWith("28")
+                        ? new SQLInvalidAuthorizationSpecException(message, state, cause.getErrorCode(), failure)
+                        : new SQLNonTransientConnectionException(message, state, cause.getErrorCode(), failure);
+            }
+            default -> new SQLNonTransientConnectionException(message, "08001", failure);
+        };
+    }
+
+    /** The default node's URL without a user or password, for tools that open connections of their own. */
+    public String getUrl() {
+        return endpoint.nodes.urlOf(connector.defaultNode());
+    }
+
+    /** The default user's id, or null without one. */
+    public @Nullable String getUsername() {
+        Credentials credentials = slots.settings().defaultUser();
+        return credentials == null ? null : credentials.userId();
+    }
+
+    /** The default user's password, or null without one. */
+    public @Nullable String getPassword() {
+        Credentials credentials = slots.settings().defaultUser();
+        return credentials == null ? null : credentials.password();
+    }
+
+    public String getDriverClassName() {
+        return endpoint.driver.getClass().getName();
+    }
+
+    /** Shuts the pool down as {@link ExclusivePool#shutdown()} does, unless that has been done. */
+    @Override
+    public void close() {
+        pool.shutdown();
+        InMemoryDatabases.release(connector);
+    }
+
+    /** The pool's connection timeout. */
+    @Override
+    public int getLoginTimeout() {
+        return SessionSetup.seconds(slots.settings().connectionTimeout());
+    }
+
+    /** Has no effect: the pool's settings bound every wait. */
+    @Override
+    public void setLoginTimeout(int seconds) {}
+
+    @Override
+    public @Nullable PrintWriter getLogWriter() {
+        return null;
+    }
+
+    /** Has no effect: the pool logs through SLF4J. */
+    @Override
+    public void setLogWriter(@Nullable PrintWriter writer) {}
+
+    @Override
+    public Logger getParentLogger() throws SQLFeatureNotSupportedException {
+        throw new SQLFeatureNotSupportedException("The pool logs through SLF4J");
+    }
+
+    @Override
+    public <T> T unwrap(Class<T> type) throws SQLException {
+        if (!isWrapperFor(type)) {
+            throw new SQLException("This DataSource is not a " + type.getName());
+        }
+        return type.cast(type.isInstance(this) ? this : pool);
+    }
+
+    @Override
+    public boolean isWrapperFor(Class<?> type) {
+        return type.isInstance(this) || type == ExclusivePool.class;
+    }
+
+    @Override
+    public String toString() {
+        return "ExclusiveDataSource[" + pool.name() + ", " + endpoint.url + "]";
+    }
+
+    /** The settings that are particular to JDBC. A bad value is an IllegalArgumentException. */
+    public static final class Builder {
+        private final String url;
+        private final Map<String, String> properties = new LinkedHashMap<>();
+        private final Map<Setting, Object> settings = new EnumMap<>(Setting.class);
+        private final Map<String, String> userUrls = new LinkedHashMap<>();
+        private final Map<String, String> userScripts = new LinkedHashMap<>();
+        private @Nullable String driverClassName;
+        private boolean autoCommit = true;
+        private List<String> scripts = List.of();
+        private SessionReset sessionReset = SessionReset.AUTO;
+
+        private Builder(String url) {
+            this.url = url;
+        }
+
+        /** Needed only for a driver that does not register itself. */
+        public Builder driverClassName(String name) {
+            this.driverClassName = name.isBlank() ? null : name.strip();
+            return this;
+        }
+
+        /** A property for the driver. A user or password here, or in the URL, serves the default user only. */
+        public Builder property(String key, String value) {
+            properties.put(key.strip(), Objects.requireNonNull(value, key));
+            return this;
+        }
+
+        /** True by default. */
+        public Builder autoCommit(boolean autoCommit) {
+            this.autoCommit = autoCommit;
+            return this;
+        }
+
+        /** One of the {@code TRANSACTION_} constants of {@link Connection}, or of the driver. */
+        public Builder isolation(int level) {
+            if (level <= Connection.TRANSACTION_NONE) {
+                throw new IllegalArgumentException("isolation must be a level such as READ_COMMITTED, but is " + level);
+            }
+            settings.put(Setting.ISOLATION, level);
+            return this;
+        }
+
+        public Builder readOnly(boolean readOnly) {
+            settings.put(Setting.READ_ONLY, readOnly);
+            return this;
+        }
+
+        public Builder catalog(String catalog) {
+            settings.compute(Setting.CATALOG, (key, old) -> catalog.isBlank() ? null : catalog.strip());
+            return this;
+        }
+
+        public Builder schema(String schema) {
+            settings.compute(Setting.SCHEMA, (key, old) -> schema.isBlank() ? null : schema.strip());
+            return this;
+        }
+
+        /** SQL that runs in auto-commit mode on each new connection, and again after each reset. */
+        public Builder initialScript(String sql) {
+            this.scripts = sql.isBlank() ? List.of() : List.of(sql);
+            return this;
+        }
+
+        /** Gives one user another URL. Without {@code {node}}, that user's work always goes to the server it names. */
+        public Builder userUrl(String name, String url) {
+            userUrls.compute(name.strip(), (key, old) -> url.isBlank() ? null : url);
+            return this;
+        }
+
+        /** SQL that runs for one user, after the pool's initial script. */
+        public Builder userInitialScript(String name, String sql) {
+            userScripts.compute(name.strip(), (key, old) -> sql.isBlank() ? null : sql);
+            return this;
+        }
+
+        public Builder sessionReset(SessionReset sessionReset) {
+            this.sessionReset = sessionReset;
+            return this;
+        }
+
+        /** How long the driver waits for the server before it gives the connection up. Zero, the default, for ever. */
+        public Builder networkTimeout(Duration timeout) {
+            if (timeout.isNegative()) {
+                throw new IllegalArgumentException(
+                        "network-timeout must not be negative, but is " + timeout.toMillis() + "ms");
+            }
+            settings.compute(
+                    Setting.NETWORK_TIMEOUT, (key, old) -> timeout.isZero() ? null : SessionSetup.millis(timeout));
+            return this;
+        }
+
+        /** The URL without its credentials and options, for logs. */
+        public String describeUrl() {
+            return new JdbcUrl(url).toString();
+        }
+
+        /**
+         * Opens the pool's minimum of connections.
+         *
+         * @throws IllegalArgumentException if the URL, the driver or the nodes are wrong
+         * @throws PoolException if the connections do not open
+         */
+        public ExclusiveDataSource build(PoolSettings poolSettings) {
+            Endpoint main = new Endpoint(url, driverClassName, properties);
+            Map<String, Endpoint> ownUrls = new LinkedHashMap<>();
+            userUrls.forEach((name, own) -> {
+                try {
+                    boolean sameDriver = new JdbcUrl(own).database == main.database();
+                    ownUrls.put(name, new Endpoint(own, sameDriver ? driverClassName : null, properties));
+                } catch (IllegalArgumentException e) {
+                    throw new IllegalArgumentException("User '" + name + "': " + e.getMessage(), e);
+                }
+            });
+            PoolSettings complete = JdbcLogins.complete(poolSettings, main, ownUrls);
+            SessionSetup setup = new SessionSetup(autoCommit, Map.copyOf(settings), scripts, sessionReset);
+            return new ExclusiveDataSource(
+                    new JdbcConnector(main, ownUrls, setup, Map.copyOf(userScripts), complete), main, complete);
+        }
+    }
+}

@@ -1,0 +1,432 @@
+package dev.exclusivepool.jdbc;
+
+import static dev.exclusivepool.jdbc.Effects.CHANGES;
+import static dev.exclusivepool.jdbc.Effects.DOUBT;
+import static dev.exclusivepool.jdbc.Effects.TRANSACTION_SQL;
+import static dev.exclusivepool.jdbc.Effects.WRITES;
+import static dev.exclusivepool.jdbc.Loan.AUTO_COMMIT_FLIPPED;
+import static dev.exclusivepool.jdbc.Loan.MAY_HAVE_WRITTEN;
+import static dev.exclusivepool.jdbc.Loan.UNFINISHED;
+import static dev.exclusivepool.jdbc.Loan.UNWRAPPED;
+
+import dev.exclusivepool.Connector;
+import dev.exclusivepool.Connector.Login;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.Session;
+import dev.exclusivepool.engine.Lease;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLFeatureNotSupportedException;
+import java.sql.Statement;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One connection of the driver's: cleaned between holders, checked, cancelled and closed, each in a bounded time. */
+final class JdbcSession implements Session<Connection> {
+    static final Duration CANCEL_TIMEOUT = Duration.ofSeconds(2);
+
+    private static final Logger LOG = LoggerFactory.getLogger(JdbcSession.class);
+    private static final Duration HANG_UP = Duration.ofSeconds(1);
+    private static final Duration PROMPT_HANG_UP = Duration.ofMillis(20);
+    /** After these, a transaction may be open whatever the driver's mode says. */
+    private static final int UNSEEN = DOUBT | CHANGES | TRANSACTION_SQL | UNWRAPPED;
+
+    final Connection connection;
+    final Login login;
+    final Dialect dialect;
+    final Defaults defaults;
+    final EffectsCache effects;
+    final RouteGuard routes;
+    final boolean autoCommit;
+    /** The driver's statement while it executes. Plain: whoever cancels looks again and again. */
+    @Nullable
+    Statement running;
+
+    private final Database database;
+    private final SessionSetup setup;
+    private final @Nullable WireSocket socket;
+    private final Duration cleaningTimeout;
+    private final AtomicInteger holderCancels = new AtomicInteger();
+    private final ReentrantLock cancelling = new ReentrantLock();
+    private volatile Condition condition = Condition.REUSABLE;
+    private volatile boolean cancelled;
+    private volatile boolean failedCheck;
+    private @Nullable LentConnection taskLoan;
+
+    JdbcSession(
+            Login login,
+            Endpoint endpoint,
+            Dialect dialect,
+            @Nullable WireSocket socket,
+            SessionSetup setup,
+            RouteGuard routes,
+            Duration cleaningTimeout)
+            throws SQLException {
+        this.login = login;
+        this.connection = dialect.connection;
+        this.dialect = dialect;
+        this.database = endpoint.database();
+        this.effects = endpoint.effects;
+        this.socket = socket;
+        this.setup = setup;
+        this.routes = routes;
+        this.cleaningTimeout = cleaningTimeout;
+        this.autoCommit = setup.autoCommit();
+        setup.apply(dialect, database);
+        dialect.ready();
+        this.defaults = new Defaults(dialect, database);
+        if (!autoCommit) {
+            connection.setAutoCommit(false);
+        }
+        connection.clearWarnings();
+    }
+
+    @Override
+    public Connection lend() {
+        LentConnection loan = new LentConnection(this, null, Route.current());
+        taskLoan = loan;
+        return loan;
+    }
+
+    @Override
+    public void reclaim() throws SQLException {
+        LentConnection loan = Objects.requireNonNull(taskLoan);
+        taskLoan = null;
+        loan.end();
+        if (loan.marks != 0 && clean(loan)) {
+            throw new SQLException(
+                    "The task returned with uncommitted writes, which were rolled back. Commit before returning",
+                    "25000");
+        }
+    }
+
+    /** Ends a loan through the DataSource. */
+    void giveBack(Loan loan, Lease lease) {
+        if (loan.marks == 0) {
+            lease.release(condition);
+        } else if (running != null) {
+            // Another of the holder's threads is still in the driver.
+            lease.abandon();
+        } else {
+            try {
+                clean(loan);
+            } finally {
+                lease.release(condition);
+            }
+        }
+    }
+
+    /** Makes the connection fit for the next holder, or marks it unfit. Says whether a task's writes were lost. */
+    private boolean clean(Loan loan) {
+        if (running != null || holderCancels.get() != 0) {
+            // A cancel that is still on its way could hit the next holder.
+            noteSpent();
+        }
+        if (condition != Condition.REUSABLE) {
+            return loan.isTask() && loan.has(WRITES) && loan.inTransaction();
+        }
+        boolean plain = !loan.has(UNSEEN | AUTO_COMMIT_FLIPPED)
+                && loan.changedSettings == 0
+                && !loan.hasResources()
+                && (autoCommit || !needsRollback(loan))
+                && setup.reset() != SessionReset.ALWAYS;
+        if (!plain) {
+            return cleanThoroughly(loan);
+        }
+        try {
+            connection.clearWarnings();
+        } catch (SQLException | RuntimeException e) {
+            noteUnclean(e);
+        }
+        return false;
+    }
+
+    private boolean needsRollback(Loan loan) {
+        return loan.has(UNSEEN) || (!loan.isAutoCommit() && (loan.has(UNFINISHED) || dialect.tracksTransactions()));
+    }
+
+    private boolean cleanThoroughly(Loan loan) {
+        boolean asks = loan.isTask() && loan.has(WRITES | MAY_HAVE_WRITTEN) && needsRollback(loan);
+        // What stands if the server cannot be asked.
+        boolean lostWrites = asks && loan.inTransaction();
+        boolean clean = false;
+        // An interrupt that was meant for the holder's work would break the driver's I/O.
+        boolean interrupted = Thread.interrupted();
+        try {
+            int changed = loan.changedSettings | limit(cleaningTimeout);
+            loan.closeResources();
+            if (asks) {
+                lostWrites = dialect.hasUncommittedWrites(loan.has(WRITES), loan.inTransaction());
+            }
+            if (needsRollback(loan)) {
+                dialect.rollBack();
+            }
+            clean = restore(loan, changed);
+            removeLimit();
+        } catch (SQLException | RuntimeException e) {
+            noteUnclean(e);
+        } finally {
+            if (!clean) {
+                noteSpent();
+            }
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+        return lostWrites;
+    }
+
+    /** Called with no transaction open. Says whether the session is as good as new. */
+    private boolean restore(Loan loan, int changedSettings) throws SQLException {
+        SessionReset mode = setup.reset();
+        boolean changed = mode == SessionReset.ALWAYS || (mode == SessionReset.AUTO && loan.has(CHANGES));
+        boolean doubtful = mode == SessionReset.AUTO && loan.has(DOUBT | UNWRAPPED);
+        if (changed && !dialect.canReset()) {
+            return false;
+        }
+        // The timeout that bounds this work is put back last.
+        int last = changedSettings & Setting.NETWORK_TIMEOUT.bit;
+        int settings = changedSettings & ~last;
+        if (changed || doubtful || settings != 0 || loan.has(UNWRAPPED)) {
+            // Otherwise the commands below would begin a transaction, and be undone with it.
+            setAutoCommit(true);
+        }
+        if ((changed || doubtful) && dialect.canReset()) {
+            boolean readOnly = defaults.isDefault(Setting.READ_ONLY, true);
+            // The driver would go on believing in a read-only mode that the reset takes from the server.
+            connection.setReadOnly(false);
+            if (!dialect.reset()) {
+                return false;
+            }
+            setup.apply(dialect, database);
+            settings &= ~(Setting.ISOLATION.bit | Setting.CATALOG.bit | Setting.SCHEMA.bit | Setting.READ_ONLY.bit);
+            settings |= Setting.CLIENT_INFO.bit | (readOnly ? Setting.READ_ONLY.bit : 0);
+            last |= Setting.NETWORK_TIMEOUT.bit;
+            doubtful = false;
+        }
+        if (loan.has(UNWRAPPED)) {
+            int found = defaults.findChanged();
+            last |= found & Setting.NETWORK_TIMEOUT.bit;
+            settings |= found & ~last;
+        }
+        if (!defaults.restore(settings) || (doubtful && !dialect.survivesDoubt())) {
+            return false;
+        }
+        setAutoCommit(autoCommit);
+        connection.clearWarnings();
+        return defaults.restore(last);
+    }
+
+    private void setAutoCommit(boolean wanted) throws SQLException {
+        if (connection.getAutoCommit() != wanted) {
+            connection.setAutoCommit(wanted);
+        }
+    }
+
+    /** Bounds the calls that follow, as far as the driver allows. Returns the bit of a setting changed for that. */
+    private int limit(Duration timeout) throws SQLException {
+        if (socket != null) {
+            socket.limit(timeout);
+        } else if (defaults.has(Setting.NETWORK_TIMEOUT)) {
+            try {
+                Setting.NETWORK_TIMEOUT.write(connection, SessionSetup.millis(timeout));
+                return Setting.NETWORK_TIMEOUT.bit;
+            } catch (SQLFeatureNotSupportedException e) {
+                return 0;
+            }
+        }
+        return 0;
+    }
+
+    private void removeLimit() {
+        if (socket != null) {
+            socket.removeLimit();
+        }
+    }
+
+    void forgetEarlierKeys() throws SQLException {
+        if (setup.reset() == SessionReset.AUTO) {
+            dialect.forgetKeys();
+        }
+    }
+
+    @Override
+    public Condition condition() {
+        return condition;
+    }
+
+    boolean isCancelled() {
+        return cancelled;
+    }
+
+    void noteFailure(SQLException failure) {
+        if (!cancelled && database.isFatal(failure)) {
+            noteBroken();
+        }
+    }
+
+    void noteBroken() {
+        condition = Condition.BROKEN;
+    }
+
+    void noteSpent() {
+        if (condition == Condition.REUSABLE) {
+            condition = Condition.SPENT;
+        }
+    }
+
+    private void noteUnclean(Exception failure) {
+        noteSpent();
+        if (failure instanceof SQLException sql) {
+            noteFailure(sql);
+        }
+        log("could not be cleaned, and is closed", failure);
+    }
+
+    @Override
+    public boolean isQuiet() {
+        return socket == null || socket.isQuiet();
+    }
+
+    @Override
+    public void check(Duration timeout) throws SQLException {
+        failedCheck = true;
+        int changed = limit(timeout);
+        if (!connection.isValid(SessionSetup.seconds(timeout))) {
+            throw new SQLException("The connection did not pass its check", "08006");
+        }
+        if (!autoCommit && !dialect.tracksTransactions()) {
+            // The driver's test query may have begun a transaction.
+            connection.rollback();
+        }
+        defaults.restore(changed);
+        removeLimit();
+        failedCheck = false;
+    }
+
+    /** A cancel can reach the server late, so a connection that had one is never lent again. */
+    void refuseWork() {
+        cancelled = true;
+        noteSpent();
+    }
+
+    @Override
+    public void cancel() {
+        refuseWork();
+        try {
+            if (isBusy()) {
+                cancelOnServer(running);
+            }
+        } catch (SQLException | RuntimeException e) {
+            log("could not be cancelled on the server", e);
+        }
+    }
+
+    /** Statement.cancel(), which any thread may call. */
+    void cancelForHolder(Loan loan, Statement statement) throws SQLException {
+        // Counted before the loan is looked at, and the other way round on return: one of the two sees the other.
+        holderCancels.incrementAndGet();
+        try {
+            if (loan.hasEnded()) {
+                throw Loan.returned();
+            }
+            if (!dialect.cancelLogsIn()) {
+                statement.cancel();
+            } else if (isBusy()) {
+                cancelOnServer(statement);
+            }
+        } finally {
+            holderCancels.decrementAndGet();
+        }
+    }
+
+    private boolean isBusy() {
+        return socket == null ? running != null : socket.awaitsAnswer();
+    }
+
+    private void cancelOnServer(@Nullable Statement statement) throws SQLException {
+        if (!dialect.cancelLogsIn()) {
+            dialect.cancel(statement);
+            return;
+        }
+        cancelling.lock();
+        try (Connector.Place place = login.sparePlaces().tryReserve()) {
+            if (place == null && socket != null) {
+                // The second session takes this one's place.
+                refuseWork();
+                socket.close();
+            }
+            if (socket == null || !socket.isClosed() || !socket.awaitHangUp(PROMPT_HANG_UP)) {
+                Wire.during(CANCEL_TIMEOUT, () -> dialect.cancel(statement));
+            }
+            if (socket != null && socket.isClosed()) {
+                socket.awaitHangUp(HANG_UP);
+            }
+        } finally {
+            cancelling.unlock();
+        }
+    }
+
+    @Override
+    public void close() {
+        boolean busy = isBusy() && !failedCheck;
+        refuseWork();
+        if (socket == null) {
+            closeThroughDriver(busy);
+            return;
+        }
+        try {
+            socket.limit(HANG_UP);
+            if (busy) {
+                socket.close();
+                // A server does not notice that its client has gone until the query ends.
+                if (!socket.awaitHangUp(PROMPT_HANG_UP)) {
+                    cancel();
+                }
+            }
+            attempt(connection::close);
+        } finally {
+            socket.release(failedCheck ? PROMPT_HANG_UP : HANG_UP);
+        }
+    }
+
+    private void closeThroughDriver(boolean busy) {
+        if (busy) {
+            cancel();
+            attempt(() -> connection.abort(Runnable::run));
+        } else {
+            attempt(() -> {
+                limit(HANG_UP);
+                // Some drivers commit on close.
+                if (!connection.getAutoCommit()) {
+                    connection.rollback();
+                }
+            });
+        }
+        attempt(connection::close);
+    }
+
+    private void attempt(Wire.SqlAction step) {
+        try {
+            step.run();
+        } catch (SQLException | RuntimeException | AbstractMethodError e) {
+            log("did not close cleanly", e);
+        }
+    }
+
+    /** Without the driver's message, which can quote SQL or the URL. */
+    private void log(String what, Throwable failure) {
+        LOG.debug(
+                "A connection of user '{}' on {} {}: {}, SQL state {}",
+                login.user(),
+                login.node(),
+                what,
+                failure.getClass().getName(),
+                failure instanceof SQLException sql ? sql.getSQLState() : "none");
+    }
+}

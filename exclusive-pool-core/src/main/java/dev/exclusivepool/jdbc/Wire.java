@@ -1,0 +1,69 @@
+package dev.exclusivepool.jdbc;
+
+import java.io.IOException;
+import java.net.Socket;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Collects the sockets that a driver opens on this thread during one login, and gives them all one deadline. */
+final class Wire implements AutoCloseable {
+    private static final ThreadLocal<Wire> CURRENT = new ThreadLocal<>();
+    private static final Duration HANG_UP = Duration.ofMillis(250);
+
+    private final List<WireSocket> sockets = new ArrayList<>();
+    private final long deadline;
+
+    private Wire(Duration timeout) {
+        this.deadline = System.nanoTime() + timeout.toNanos();
+    }
+
+    static Wire watch(Duration timeout) {
+        Wire wire = new Wire(timeout);
+        CURRENT.set(wire);
+        return wire;
+    }
+
+    /** Runs a short-lived login of the driver's own, and waits for the server to let go of it. */
+    static void during(Duration timeout, SqlAction action) throws SQLException {
+        try (Wire ignored = watch(timeout)) {
+            action.run();
+        }
+    }
+
+    static Socket newSocket() throws IOException {
+        Wire wire = CURRENT.get();
+        if (wire == null) {
+            return new Socket();
+        }
+        // A driver that tries again, without TLS or at another host, must not have two sessions at once.
+        wire.sockets.stream().filter(Socket::isClosed).forEach(given -> given.release(HANG_UP));
+        WireSocket socket = new WireSocket(wire.deadline);
+        wire.sockets.add(socket);
+        return socket;
+    }
+
+    /** The socket that the driver settled on, or null if it did not ask for one. */
+    @Nullable
+    WireSocket socket() {
+        return sockets.stream().filter(socket -> !socket.isClosed()).findFirst().orElse(null);
+    }
+
+    /** Leaves the socket open, and to the caller. */
+    void detach(WireSocket socket) {
+        sockets.remove(socket);
+        socket.loggedIn();
+    }
+
+    @Override
+    public void close() {
+        CURRENT.remove();
+        sockets.forEach(socket -> socket.release(HANG_UP));
+    }
+
+    interface SqlAction {
+        void run() throws SQLException;
+    }
+}
