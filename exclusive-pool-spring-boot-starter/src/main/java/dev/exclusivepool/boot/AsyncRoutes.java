@@ -1,0 +1,92 @@
+package dev.exclusivepool.boot;
+
+import dev.exclusivepool.Route;
+import dev.exclusivepool.RouteResolver;
+import java.util.Objects;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.jspecify.annotations.Nullable;
+import org.springframework.aop.Advisor;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.framework.Advised;
+import org.springframework.aop.support.DefaultPointcutAdvisor;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.scheduling.annotation.AsyncAnnotationAdvisor;
+
+/**
+ * Carries the caller's route into {@code @Async} methods, with one interceptor on each side of Spring's hand-over.
+ * Unlike a TaskDecorator, that works with every executor and leaves the application's own decorator alone.
+ *
+ * <p>It has no order on purpose: that puts it after the post-processor that adds Spring's interceptor.
+ */
+final class AsyncRoutes implements BeanPostProcessor {
+    private static final String ATTRIBUTE = AsyncRoutes.class.getName();
+    /** Apart from the bound route, so that it does not outrank what the resolver says on the method's own thread. */
+    private static final ThreadLocal<@Nullable Route> RESOLVED_FOR_CALLER = new ThreadLocal<>();
+
+    private final ObjectProvider<RouteResolver> resolverBean;
+    private volatile @Nullable RouteResolver resolver;
+
+    AsyncRoutes(ObjectProvider<RouteResolver> resolverBean) {
+        this.resolverBean = resolverBean;
+    }
+
+    /** The application's resolver, if any, falling back on what it answered to the caller of an async method. */
+    @Nullable
+    RouteResolver resolver() {
+        RouteResolver own = resolverBean.getIfAvailable();
+        if (own != null) {
+            resolver = () -> {
+                Route here = own.resolve();
+                Route caller = RESOLVED_FOR_CALLER.get();
+                return here == null ? caller : caller == null ? here : here.orElse(caller);
+            };
+        }
+        return resolver;
+    }
+
+    @Override
+    public Object postProcessAfterInitialization(Object bean, String name) {
+        if (bean instanceof Advised proxy) {
+            for (Advisor advisor : proxy.getAdvisors()) {
+                if (advisor instanceof AsyncAnnotationAdvisor async) {
+                    MethodInterceptor capture = this::capture;
+                    MethodInterceptor restore = AsyncRoutes::restore;
+                    int position = proxy.indexOf(async);
+                    proxy.addAdvisor(position + 1, new DefaultPointcutAdvisor(async.getPointcut(), restore));
+                    proxy.addAdvisor(position, new DefaultPointcutAdvisor(async.getPointcut(), capture));
+                }
+            }
+        }
+        return bean;
+    }
+
+    private @Nullable Object capture(MethodInvocation call) throws Throwable {
+        ((ProxyMethodInvocation) call).setUserAttribute(ATTRIBUTE, new Carried(Route.current(), resolved()));
+        return call.proceed();
+    }
+
+    private @Nullable Route resolved() {
+        RouteResolver current = resolver;
+        try {
+            return current == null ? null : current.resolve();
+        } catch (RuntimeException failure) {
+            // The method may need no database. If it does, the resolver is asked again and fails there.
+            return null;
+        }
+    }
+
+    private static @Nullable Object restore(MethodInvocation call) throws Throwable {
+        Carried carried = (Carried) Objects.requireNonNull(((ProxyMethodInvocation) call).getUserAttribute(ATTRIBUTE));
+        Route previous = RESOLVED_FOR_CALLER.get();
+        RESOLVED_FOR_CALLER.set(carried.resolved());
+        try (Route.Binding ignored = carried.bound().bind()) {
+            return call.proceed();
+        } finally {
+            RESOLVED_FOR_CALLER.set(previous);
+        }
+    }
+
+    private record Carried(Route bound, @Nullable Route resolved) {}
+}

@@ -1,0 +1,161 @@
+package dev.exclusivepool.boot;
+
+import dev.exclusivepool.jdbc.SessionReset;
+import java.sql.Connection;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.bind.DefaultValue;
+
+/**
+ * The settings of the auto-configured pool. Null means not set, so that Boot's or HikariCP's value or the builder's
+ * default applies.
+ *
+ * @param enabled Whether to configure a pool. When false, the application gets its former DataSource back.
+ * @param type Kind of database. By default dolphindb when host-name is set without url, and otherwise jdbc.
+ * @param name Name of the pool in logs, errors, endpoints and meters.
+ * @param url JDBC URL, in which {node} stands for the node. By default Boot's own connection settings.
+ * @param driverClassName JDBC driver. By default the one that the URL names.
+ * @param hostName Host of the default node. By default the first of the nodes, or else the URL's.
+ * @param port Port of the default node.
+ * @param nodes Nodes, as host:port, that routes may name and that load balancing spreads over.
+ * @param userId Login of the default user. By default Boot's own connection settings.
+ * @param password Password of the default user. By default Boot's own connection settings.
+ * @param users Users that routes may name. Each has a name, and optionally user-id, password, url and initial-script.
+ * @param allowUnrouted Whether work that names no user runs as the default user although there are other users.
+ * @param credentialsRefresh How often a CredentialsProvider is asked whether credentials were replaced; 0 for never.
+ * @param minimumPoolSize Connections kept open, over all users and nodes. By default 5, or the maximum if that is less.
+ * @param maximumPoolSize Most connections, over all users and nodes. By default 5 for each node, or what the caps allow.
+ * @param count Fixed number of connections, in place of a minimum and a maximum.
+ * @param idleTimeout How long a connection above the minimum may lie unused. At least 10 seconds.
+ * @param connectionTimeout Longest wait for a DataSource borrow, for a second connection, or for a node that is down.
+ * @param loginTimeout Longest time for one attempt to connect.
+ * @param validationTimeout Longest time for the check of an idle connection.
+ * @param networkTimeout Longest time that the JDBC driver waits for an answer. By default the driver's own.
+ * @param shutdownTimeout How long work may go on when the application closes, before it is cancelled on the server.
+ * @param keepAlive How often an idle connection is checked; 0 for never.
+ * @param maxLifetime Age by which a connection is replaced, never while in use; 0 for never.
+ * @param leakThreshold How long a connection may be held before the borrower's stack is logged; 0 for never.
+ * @param maxWaiting Callers and tasks that one user may have waiting. A batch counts once.
+ * @param loadBalance Whether work that names no node is spread over the nodes.
+ * @param enableHighAvailability Whether work that names no node moves to another site when its node is down.
+ * @param highAvailabilitySites Nodes to move to, in order of preference.
+ * @param initialScript Script that runs on each new connection, and again after its session is reset.
+ * @param sessionReset When a returned JDBC connection's session is reset.
+ * @param autoCommit Whether JDBC connections start in auto-commit mode.
+ * @param isolation Transaction isolation that JDBC connections start with. By default the driver's own.
+ * @param readOnly Whether JDBC connections start read-only.
+ * @param catalog Catalog that JDBC connections start in.
+ * @param schema Schema that JDBC connections start in.
+ * @param driverProperties Properties for the JDBC driver.
+ * @param compress Whether DolphinDB compresses what it sends.
+ * @param useSsl Whether to connect to DolphinDB over TLS.
+ * @param sslBundle SSL bundle with the certificates to trust for DolphinDB.
+ * @param usePython Whether DolphinDB parses scripts as Python.
+ */
+@ConfigurationProperties(ExclusivePoolProperties.PREFIX)
+public record ExclusivePoolProperties(
+        @DefaultValue("true") boolean enabled,
+        @Nullable PoolType type,
+        @Nullable String name,
+        @Nullable String url,
+        @Nullable String driverClassName,
+        @Nullable String hostName,
+        @Nullable Integer port,
+        @DefaultValue List<String> nodes,
+        @Nullable String userId,
+        @Nullable String password,
+        @DefaultValue List<User> users,
+        boolean allowUnrouted,
+        @Nullable Duration credentialsRefresh,
+        @Nullable Integer minimumPoolSize,
+        @Nullable Integer maximumPoolSize,
+        @Nullable Integer count,
+        @Nullable Duration idleTimeout,
+        @Nullable Duration connectionTimeout,
+        @Nullable Duration loginTimeout,
+        @Nullable Duration validationTimeout,
+        @Nullable Duration networkTimeout,
+        @DefaultValue("30s") Duration shutdownTimeout,
+        @Nullable Duration keepAlive,
+        @Nullable Duration maxLifetime,
+        @Nullable Duration leakThreshold,
+        @Nullable Integer maxWaiting,
+        boolean loadBalance,
+        boolean enableHighAvailability,
+        @DefaultValue List<String> highAvailabilitySites,
+        @Nullable String initialScript,
+        @Nullable SessionReset sessionReset,
+        @Nullable Boolean autoCommit,
+        @Nullable Isolation isolation,
+        @Nullable Boolean readOnly,
+        @Nullable String catalog,
+        @Nullable String schema,
+        @DefaultValue Map<String, String> driverProperties,
+        boolean compress,
+        boolean useSsl,
+        @Nullable String sslBundle,
+        boolean usePython) {
+
+    public static final String PREFIX = "exclusive.pool";
+
+    /** Leaves out the passwords, and the URLs, scripts and driver properties that could hold one. */
+    @Override
+    public String toString() {
+        return "ExclusivePoolProperties[name=" + name + ", users=" + users + "]";
+    }
+
+    public enum PoolType {
+        JDBC,
+        DOLPHINDB
+    }
+
+    public enum Isolation {
+        READ_UNCOMMITTED(Connection.TRANSACTION_READ_UNCOMMITTED),
+        READ_COMMITTED(Connection.TRANSACTION_READ_COMMITTED),
+        REPEATABLE_READ(Connection.TRANSACTION_REPEATABLE_READ),
+        SERIALIZABLE(Connection.TRANSACTION_SERIALIZABLE);
+
+        private final int level;
+
+        Isolation(int level) {
+            this.level = level;
+        }
+
+        int level() {
+            return level;
+        }
+    }
+
+    /**
+     * A user that routes may name.
+     *
+     * @param name Name in routes and counts.
+     * @param userId Login. By default the name.
+     * @param password Password. By default empty.
+     * @param url JDBC URL in place of the pool's.
+     * @param initialScript Script for this user's connections.
+     */
+    public record User(
+            @DefaultValue("") String name,
+            @Nullable String userId,
+            @DefaultValue("") String password,
+            @Nullable String url,
+            @Nullable String initialScript) {
+
+        /** Lets Boot bind {@code users: alice, bob}, for servers that ask for no password. */
+        public static User valueOf(String name) {
+            if (name.contains(":") || name.contains("=")) {
+                throw new IllegalArgumentException("An entry with more than a name needs a key for each part");
+            }
+            return new User(name, null, "", null, null);
+        }
+
+        @Override
+        public String toString() {
+            return "User[name=" + name + "]";
+        }
+    }
+}

@@ -1,0 +1,196 @@
+package dev.exclusivepool.boot;
+
+import java.lang.reflect.RecordComponent;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
+import org.springframework.boot.context.properties.source.ConfigurationProperty;
+import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
+import org.springframework.boot.context.properties.source.ConfigurationPropertySources;
+import org.springframework.boot.context.properties.source.IterableConfigurationPropertySource;
+import org.springframework.core.ResolvableType;
+import org.springframework.core.env.Environment;
+
+/**
+ * The keys that a properties record binds, and a check that nothing else is set under its prefix. Boot's own check
+ * skips the environment, prints the value, and suggests nothing.
+ */
+final class SettingKeys {
+    private static final Pattern INDEX = Pattern.compile("\\[\\d+]");
+
+    private final String prefix;
+    /** With {@code [0]} for any index. */
+    private final List<String> keys = new ArrayList<>();
+
+    private final List<String> maps = new ArrayList<>();
+
+    SettingKeys(String prefix, Class<? extends Record> type) {
+        this.prefix = prefix;
+        collect(prefix, ResolvableType.forClass(type));
+    }
+
+    private void collect(String key, ResolvableType type) {
+        if (type.toClass().isRecord()) {
+            for (RecordComponent component : type.toClass().getRecordComponents()) {
+                collect(
+                        key + "." + DataObjectPropertyName.toDashedForm(component.getName()),
+                        ResolvableType.forType(component.getGenericType()));
+            }
+            return;
+        }
+        keys.add(key);
+        if (type.toClass() == List.class) {
+            keys.add(key + "[0]");
+            collect(key + "[0]", type.getGeneric(0));
+        } else if (type.toClass() == Map.class) {
+            maps.add(key);
+        }
+    }
+
+    /** What is set under the prefix, in any spelling, and would be ignored. */
+    List<ConfigurationProperty> unknown(Environment environment) {
+        return sources(environment)
+                .flatMap(source -> source.stream()
+                        .filter(name -> isMeantForUs(name) && !isBound(name, source))
+                        .map(source::getConfigurationProperty))
+                .filter(Objects::nonNull)
+                .filter(property -> !isEmptySection(property) && !isReferredTo(property.getName(), environment))
+                .toList();
+    }
+
+    void refuseUnknown(Environment environment) {
+        List<ConfigurationProperty> unknown = unknown(environment);
+        if (!unknown.isEmpty()) {
+            throw new InvalidSettingException(
+                    String.join(
+                            System.lineSeparator(),
+                            unknown.stream()
+                                    .map(it -> it.getName() + " is not a setting (" + it.getOrigin() + ").")
+                                    .toList()),
+                    String.join(
+                            System.lineSeparator(),
+                            unknown.stream().map(this::fix).toList()));
+        }
+    }
+
+    private boolean isMeantForUs(ConfigurationPropertyName name) {
+        ConfigurationPropertyName root = ConfigurationPropertyName.of(prefix);
+        // exclusive-pool.url is a slip, but exclusive-pool.version is the application's own.
+        return root.equals(name)
+                || root.isAncestorOf(name)
+                || (letters(name).startsWith(letters(prefix))
+                        && keysFor(name).anyMatch(key -> letters(key).equals(letters(name))));
+    }
+
+    /** Asks the source itself, which knows the spellings that it accepts for a key. */
+    private boolean isBound(ConfigurationPropertyName name, IterableConfigurationPropertySource source) {
+        return keysFor(name)
+                        .filter(key -> letters(key).equals(letters(name)))
+                        .anyMatch(key -> source.getConfigurationProperty(ConfigurationPropertyName.of(key)) != null)
+                || maps.stream()
+                        .anyMatch(map -> ConfigurationPropertyName.of(map).isAncestorOf(name));
+    }
+
+    private boolean isEmptySection(ConfigurationProperty property) {
+        return property.getValue().toString().isEmpty()
+                && keys.stream().map(ConfigurationPropertyName::of).anyMatch(property.getName()::isAncestorOf);
+    }
+
+    /** As EXCLUSIVE_POOL_ALICE_PASSWORD is by {@code password: ${EXCLUSIVE_POOL_ALICE_PASSWORD}}. */
+    private static boolean isReferredTo(ConfigurationPropertyName name, Environment environment) {
+        Pattern placeholder = Pattern.compile("\\$\\{([^:}]+)");
+        return sources(environment)
+                .flatMap(source -> source.stream().map(source::getConfigurationProperty))
+                .filter(Objects::nonNull)
+                .flatMap(property ->
+                        placeholder.matcher(property.getValue().toString()).results())
+                .anyMatch(reference -> letters(reference.group(1)).equals(letters(name)));
+    }
+
+    private String fix(ConfigurationProperty property) {
+        ConfigurationPropertyName name = property.getName();
+        boolean variable = String.valueOf(property.getOrigin()).startsWith("System Environment Property");
+        String list = enclosingList(name);
+        String key = list != null
+                ? list + "[0].name"
+                : Stream.concat(
+                                keysFor(name),
+                                maps.stream().map(map -> entryOf(map, name)).filter(Objects::nonNull))
+                        .min(Comparator.comparingInt(known -> distance(letters(known), letters(name))))
+                        .orElseThrow();
+        String spelt = variable
+                ? key.replace("-", "")
+                        .replaceAll("]?\\.|\\[", "_")
+                        .replace("]", "")
+                        .toUpperCase(Locale.ROOT)
+                : key;
+        return list != null
+                ? "Write " + list + " as a list, which starts with " + spelt + "."
+                : "Remove " + name + ", or correct it: the nearest setting is " + spelt + ".";
+    }
+
+    /** The list of entries that {@code name} treats as a map, as in {@code users.alice.password}. */
+    private @Nullable String enclosingList(ConfigurationPropertyName name) {
+        int depth = ConfigurationPropertyName.of(prefix).getNumberOfElements() + 1;
+        if (name.getNumberOfElements() <= depth + 1 || name.isNumericIndex(depth)) {
+            return null;
+        }
+        String list = name.chop(depth).toString();
+        return keys.contains(list + "[0].name") ? list : null;
+    }
+
+    /** Boot binds a map from the environment only if the map's own name is written without underscores. */
+    private static @Nullable String entryOf(String map, ConfigurationPropertyName name) {
+        return IntStream.range(1, name.getNumberOfElements())
+                .filter(length -> letters(name.chop(length)).equals(letters(map)))
+                .mapToObj(length -> map + "." + name.subName(length))
+                .findFirst()
+                .orElse(null);
+    }
+
+    private Stream<String> keysFor(ConfigurationPropertyName name) {
+        String index = INDEX.matcher(name.toString())
+                .results()
+                .map(MatchResult::group)
+                .findFirst()
+                .orElse("[0]");
+        return keys.stream().map(key -> key.replace("[0]", index));
+    }
+
+    private static Stream<IterableConfigurationPropertySource> sources(Environment environment) {
+        return StreamSupport.stream(
+                        ConfigurationPropertySources.get(environment).spliterator(), false)
+                .filter(IterableConfigurationPropertySource.class::isInstance)
+                .map(IterableConfigurationPropertySource.class::cast);
+    }
+
+    /** What all spellings of a key have in common. */
+    static String letters(Object key) {
+        return key.toString().toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9]", "");
+    }
+
+    /** The fewest letters to add, drop or replace. */
+    private static int distance(String from, String to) {
+        int[] above = IntStream.rangeClosed(0, to.length()).toArray();
+        for (int i = 1; i <= from.length(); i++) {
+            int[] row = new int[above.length];
+            row[0] = i;
+            for (int j = 1; j < row.length; j++) {
+                int replaced = above[j - 1] + (from.charAt(i - 1) == to.charAt(j - 1) ? 0 : 1);
+                row[j] = Math.min(replaced, Math.min(above[j], row[j - 1]) + 1);
+            }
+            above = row;
+        }
+        return above[to.length()];
+    }
+}

@@ -1,0 +1,131 @@
+package dev.exclusivepool.boot;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.context.properties.bind.AbstractBindHandler;
+import org.springframework.boot.context.properties.bind.BindContext;
+import org.springframework.boot.context.properties.bind.BindHandler;
+import org.springframework.boot.context.properties.bind.Bindable;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.context.properties.bind.UnboundConfigurationPropertiesException;
+import org.springframework.boot.context.properties.source.ConfigurationProperty;
+import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
+import org.springframework.boot.convert.DurationStyle;
+import org.springframework.core.env.Environment;
+import org.springframework.util.ClassUtils;
+
+/** Makes values as people type them bind like clean ones, and refuses the rest without printing them. */
+final class SettingValues extends AbstractBindHandler {
+    private static final Pattern PLACEHOLDER = Pattern.compile("\\$\\{[\\w.-]+}");
+
+    private final List<ConfigurationPropertyName> prefixes;
+
+    SettingValues(BindHandler parent, String... prefixes) {
+        super(parent);
+        this.prefixes =
+                Arrays.stream(prefixes).map(ConfigurationPropertyName::of).toList();
+    }
+
+    /** For conditions and post-processors, which run before there are properties beans. */
+    static <T> T bind(Environment environment, String prefix, Class<T> type) {
+        return Binder.get(environment)
+                .bindOrCreate(prefix, Bindable.of(type), new SettingValues(BindHandler.DEFAULT, prefix));
+    }
+
+    @Override
+    public @Nullable Object onSuccess(
+            ConfigurationPropertyName name, Bindable<?> target, BindContext context, Object result) {
+        if (!isOurs(name) || !(result instanceof String given)) {
+            return super.onSuccess(name, target, context, result);
+        }
+        // Boot passes on a placeholder that it cannot resolve, which would fail only at that user's first login.
+        if (PLACEHOLDER.matcher(given).matches()) {
+            throw new InvalidSettingException(
+                    name + " is a placeholder that nothing defines" + origin(context) + ".",
+                    "Define the variable or property that it names.");
+        }
+        String text = origin(context).contains(".properties") ? asUtf8(given) : given;
+        if (name.toString().endsWith(".password") || name.toString().contains("-properties")) {
+            return super.onSuccess(name, target, context, text);
+        }
+        boolean unset = text.isBlank() && !name.isLastElementIndexed();
+        return unset ? null : super.onSuccess(name, target, context, text.strip());
+    }
+
+    @Override
+    public @Nullable Object onFailure(
+            ConfigurationPropertyName name, Bindable<?> target, BindContext context, Exception error) throws Exception {
+        if (!isOurs(name)) {
+            return super.onFailure(name, target, context, error);
+        }
+        for (Throwable cause = error; cause != null; cause = cause.getCause()) {
+            if (cause instanceof InvalidSettingException named) {
+                throw named;
+            }
+        }
+        if (error instanceof UnboundConfigurationPropertiesException) {
+            throw new InvalidSettingException(
+                    name + " has a gap in its numbering.", "Number its entries from 0, all in the same place.");
+        }
+        Class<?> type = ClassUtils.resolvePrimitiveIfNecessary(target.getType().toClass());
+        InvalidSettingException refusal = new InvalidSettingException(
+                name + " has a value that cannot be read" + origin(context) + ".", "Set it to " + expected(type) + ".");
+        ConfigurationProperty property = context.getConfigurationProperty();
+        if (type != Duration.class || property == null) {
+            throw refusal;
+        }
+        // Boot allows spaces around numbers and switches, but not in durations.
+        String text = String.valueOf(
+                context.getBinder().bind(name, Bindable.of(String.class)).orElse(""));
+        try {
+            return text.isBlank()
+                    ? null
+                    : DurationStyle.detectAndParse(text.strip().replaceFirst("(?<=\\d) +(?=\\D)", ""));
+        } catch (IllegalArgumentException unreadable) {
+            throw refusal;
+        }
+    }
+
+    private boolean isOurs(ConfigurationPropertyName name) {
+        return prefixes.stream().anyMatch(prefix -> prefix.isAncestorOf(name));
+    }
+
+    private static String origin(BindContext context) {
+        ConfigurationProperty property = context.getConfigurationProperty();
+        return property == null || property.getOrigin() == null ? "" : " (" + property.getOrigin() + ")";
+    }
+
+    /** Boot reads .properties files as Latin-1, and editors save them as UTF-8. Real Latin-1 text is not valid UTF-8. */
+    private static String asUtf8(String text) {
+        String decoded = new String(text.getBytes(ISO_8859_1), UTF_8);
+        return new String(decoded.getBytes(UTF_8), ISO_8859_1).equals(text) ? decoded : text;
+    }
+
+    private static String expected(Class<?> type) {
+        if (type.isEnum()) {
+            return Arrays.stream(type.getEnumConstants())
+                    .map(constant ->
+                            constant.toString().toLowerCase(Locale.ROOT).replace('_', '-'))
+                    .collect(joining(", ", "one of ", ""));
+        }
+        if (type.isRecord() || Collection.class.isAssignableFrom(type)) {
+            return "a list whose entries have a key for each part, such as name";
+        }
+        return Map.of(
+                        Integer.class, "a whole number up to 2147483647",
+                        Boolean.class, "true or false",
+                        Duration.class, "a duration such as 500ms, 30s or 10m",
+                        Map.class, "a map with a key for each entry")
+                .getOrDefault(type, "text");
+    }
+}
