@@ -12,7 +12,7 @@ final class Effects {
     static final int BEGINS = 1 << 3;
     /** Commits or rolls back. */
     static final int ENDS = 1 << 4;
-    /** Controls a transaction behind the driver's back. */
+    /** May begin or end a transaction behind the driver's back. */
     static final int TRANSACTION_SQL = 1 << 5;
     /** May generate a key, which the session then remembers. */
     static final int DRAWS_KEY = 1 << 6;

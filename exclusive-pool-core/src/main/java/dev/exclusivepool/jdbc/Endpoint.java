@@ -203,6 +203,9 @@ final class Endpoint {
                     own.put("loginTimeout", seconds);
                 } else if (url.address.startsWith("jdbc:oracle:")) {
                     own.put("oracle.jdbc.loginTimeout", seconds);
+                } else if (DriverManager.getLoginTimeout() == 0) {
+                    // The only way that JDBC itself has. It holds for the whole JVM.
+                    DriverManager.setLoginTimeout(SessionSetup.seconds(timeout));
                 }
             }
         }
@@ -239,6 +242,11 @@ final class Endpoint {
             case H2 -> new H2Dialect(connection);
             case OTHER -> new Dialect(connection);
         };
+    }
+
+    /** As SQLite's in-memory databases do. */
+    boolean livesInItsConnection() {
+        return database() == Database.OTHER && url.text().matches(".*(::memory:|[?&]mode=memory).*");
     }
 
     boolean isInMemory() {

@@ -12,6 +12,7 @@ import java.sql.SQLException;
 import java.sql.SQLXML;
 import java.sql.Struct;
 import java.sql.Wrapper;
+import java.util.Date;
 import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -90,7 +91,9 @@ abstract class Guarded {
 
     static @Nullable Object guard(LentConnection loan, @Nullable Object value) {
         // Testing for a class is much cheaper than testing for an interface, and these are most values.
-        return value == null || value instanceof String || value instanceof Number ? value : guardRare(loan, value);
+        return value == null || value instanceof String || value instanceof Number || value instanceof Date
+                ? value
+                : guardRare(loan, value);
     }
 
     private static Object guardRare(LentConnection loan, Object value) {

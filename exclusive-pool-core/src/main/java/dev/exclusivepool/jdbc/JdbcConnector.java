@@ -78,6 +78,7 @@ final class JdbcConnector implements Connector<Connection> {
                 : main.nodes.canonical(node);
     }
 
+    @Override
     public @Nullable String homeNode(String user) {
         Endpoint own = ownUrls.get(user);
         return own == null ? null : own.nodes.fixed();
@@ -139,12 +140,13 @@ final class JdbcConnector implements Connector<Connection> {
             InMemoryDatabases.keep(name, this, dialect, () -> connect(endpoint, login, login.timeout()));
         }
         String script = ownScripts.get(login.user());
+        SessionSetup own = script == null ? setup : setup.withScript(script);
         return new JdbcSession(
                 login,
                 endpoint,
                 dialect,
                 socket,
-                script == null ? setup : setup.withScript(script),
+                endpoint.livesInItsConnection() ? own.withoutReset() : own,
                 routes,
                 settings.validationTimeout());
     }

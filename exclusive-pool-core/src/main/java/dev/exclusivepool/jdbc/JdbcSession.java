@@ -33,8 +33,6 @@ final class JdbcSession implements Session<Connection> {
     private static final Logger LOG = LoggerFactory.getLogger(JdbcSession.class);
     private static final Duration HANG_UP = Duration.ofSeconds(1);
     private static final Duration PROMPT_HANG_UP = Duration.ofMillis(20);
-    /** After these, a transaction may be open whatever the driver's mode says. */
-    private static final int UNSEEN = DOUBT | CHANGES | TRANSACTION_SQL | UNWRAPPED;
 
     final Connection connection;
     final Login login;
@@ -48,6 +46,9 @@ final class JdbcSession implements Session<Connection> {
     Statement running;
 
     private final Database database;
+    /** The marks after which the session or its transaction may not be as the driver's setters left it. */
+    private final int unseen;
+
     private final SessionSetup setup;
     private final @Nullable WireSocket socket;
     private final Duration cleaningTimeout;
@@ -71,6 +72,9 @@ final class JdbcSession implements Session<Connection> {
         this.connection = dialect.connection;
         this.dialect = dialect;
         this.database = endpoint.database();
+        // Where nothing can be done about a function's effects, it need not slow the return.
+        boolean actsOnDoubt = database != Database.OTHER && database != Database.MYSQL;
+        this.unseen = CHANGES | TRANSACTION_SQL | UNWRAPPED | (actsOnDoubt ? DOUBT : 0);
         this.effects = endpoint.effects;
         this.socket = socket;
         this.setup = setup;
@@ -109,7 +113,7 @@ final class JdbcSession implements Session<Connection> {
     void giveBack(Loan loan, Lease lease) {
         if (loan.marks == 0) {
             lease.release(condition);
-        } else if (running != null) {
+        } else if (isInUse()) {
             // Another of the holder's threads is still in the driver.
             lease.abandon();
         } else {
@@ -123,14 +127,14 @@ final class JdbcSession implements Session<Connection> {
 
     /** Makes the connection fit for the next holder, or marks it unfit. Says whether a task's writes were lost. */
     private boolean clean(Loan loan) {
-        if (running != null || holderCancels.get() != 0) {
+        if (isInUse() || holderCancels.get() != 0) {
             // A cancel that is still on its way could hit the next holder.
             noteSpent();
         }
         if (condition != Condition.REUSABLE) {
             return loan.isTask() && loan.has(WRITES) && loan.inTransaction();
         }
-        boolean plain = !loan.has(UNSEEN | AUTO_COMMIT_FLIPPED)
+        boolean plain = !loan.has(unseen | AUTO_COMMIT_FLIPPED)
                 && loan.changedSettings == 0
                 && !loan.hasResources()
                 && (autoCommit || !needsRollback(loan))
@@ -147,7 +151,7 @@ final class JdbcSession implements Session<Connection> {
     }
 
     private boolean needsRollback(Loan loan) {
-        return loan.has(UNSEEN) || (!loan.isAutoCommit() && (loan.has(UNFINISHED) || dialect.tracksTransactions()));
+        return loan.has(unseen) || (!loan.isAutoCommit() && (loan.has(UNFINISHED) || dialect.tracksTransactions()));
     }
 
     private boolean cleanThoroughly(Loan loan) {
@@ -345,8 +349,13 @@ final class JdbcSession implements Session<Connection> {
         }
     }
 
+    private boolean isInUse() {
+        return running != null || (socket != null && socket.isWaitedOn());
+    }
+
+    /** Whether the server may be running something for this connection. */
     private boolean isBusy() {
-        return socket == null ? running != null : socket.awaitsAnswer();
+        return running != null || (socket != null && socket.isUnanswered());
     }
 
     private void cancelOnServer(@Nullable Statement statement) throws SQLException {
@@ -356,14 +365,16 @@ final class JdbcSession implements Session<Connection> {
         }
         cancelling.lock();
         try (Connector.Place place = login.sparePlaces().tryReserve()) {
+            if (socket != null && socket.hasHungUp()) {
+                // The session is named by a number, which a restarted server gives to someone else.
+                return;
+            }
             if (place == null && socket != null) {
                 // The second session takes this one's place.
                 refuseWork();
                 socket.close();
             }
-            if (socket == null || !socket.isClosed() || !socket.awaitHangUp(PROMPT_HANG_UP)) {
-                Wire.during(CANCEL_TIMEOUT, () -> dialect.cancel(statement));
-            }
+            Wire.during(CANCEL_TIMEOUT, () -> dialect.cancel(statement));
             if (socket != null && socket.isClosed()) {
                 socket.awaitHangUp(HANG_UP);
             }
@@ -381,14 +392,12 @@ final class JdbcSession implements Session<Connection> {
             return;
         }
         try {
-            socket.limit(HANG_UP);
             if (busy) {
-                socket.close();
                 // A server does not notice that its client has gone until the query ends.
-                if (!socket.awaitHangUp(PROMPT_HANG_UP)) {
-                    cancel();
-                }
+                cancel();
+                socket.close();
             }
+            socket.limit(HANG_UP);
             attempt(connection::close);
         } finally {
             socket.release(failedCheck ? PROMPT_HANG_UP : HANG_UP);

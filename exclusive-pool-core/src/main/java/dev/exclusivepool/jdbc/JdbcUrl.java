@@ -26,6 +26,9 @@ final class JdbcUrl {
     private static final Pattern WRAPPED = Pattern.compile("jdbc:(?:[\\w-]+:)??(postgresql|mariadb|mysql|h2):.*");
     private static final Pattern ORACLE_LOGIN = Pattern.compile("(jdbc:oracle:\\w+:)([^/@]+)/(\"[^\"]*\"|[^@]*)(@.*)");
     private static final Pattern USER_INFO = Pattern.compile("([^/?;]*//)([^:/?;@]*)(?::([^/?;]*))?@(.*)");
+    /** A password with a slash or question mark in it would otherwise pass for the port and the path. */
+    private static final Pattern STRAY_LOGIN = Pattern.compile("[^/?;@]*//[^=]*@");
+
     private static final Pattern AFTER_AMPERSAND = Pattern.compile("([?&])([^=&]*)(?:=([^&]*))?");
     /** A value is in SQL Server's braces, or may have H2's escaped semicolons. DB2 begins its list with a colon. */
     private static final Pattern AFTER_SEMICOLON =
@@ -51,6 +54,10 @@ final class JdbcUrl {
         Matcher known = WRAPPED.matcher(url);
         database = known.lookingAt() ? Database.valueOf(known.group(1).toUpperCase(Locale.ROOT)) : Database.OTHER;
         url = withoutLogin(url);
+        if (database != Database.H2 && STRAY_LOGIN.matcher(url).lookingAt()) {
+            throw new IllegalArgumentException("url has an @ that is not between a login and a host: set user-id and"
+                    + " password instead, or percent-encode the special characters");
+        }
         Matcher first = FIRST_OPTION.matcher(url);
         int split = first.find() ? first.start() : url.length();
         address = url.substring(0, split);
@@ -154,14 +161,9 @@ final class JdbcUrl {
         return secrets;
     }
 
-    /** Without any option, since no list of secret ones is complete, and without whatever precedes an {@code @}. */
+    /** Without any option, since no list of secret ones is complete. */
     @Override
     public String toString() {
-        int slashes = address.indexOf("//");
-        boolean strayLogin = database != Database.H2
-                && slashes >= 0
-                && (address.indexOf('@', slashes) >= 0
-                        || !address.substring(slashes).matches("//[^:]*(:[\\d{:\\]a-f].*)?"));
-        return strayLogin ? address.substring(0, slashes + 2) + "***" : address;
+        return address;
     }
 }

@@ -20,6 +20,7 @@ final class MariaDbDialect extends MySqlDialect {
             SELECT LOWER(variable_name), session_value, variable_type FROM information_schema.system_variables
             WHERE variable_scope = 'SESSION' AND read_only = 'NO' AND variable_name <> 'AUTOCOMMIT'
               AND (NOT session_value <=> global_value OR variable_name IN ('TX_ISOLATION', 'TX_READ_ONLY',
+                'TRANSACTION_ISOLATION', 'TRANSACTION_READ_ONLY',
                 'CHARACTER_SET_CLIENT', 'CHARACTER_SET_RESULTS', 'COLLATION_CONNECTION'))
               AND variable_name NOT IN ('CHARACTER_SET_DATABASE', 'COLLATION_DATABASE', 'MAX_USER_CONNECTIONS')
             ORDER BY variable_name <> 'SESSION_TRACK_SYSTEM_VARIABLES', variable_name""";

@@ -18,6 +18,10 @@ record SessionSetup(boolean autoCommit, Map<Setting, Object> settings, List<Stri
                 reset);
     }
 
+    SessionSetup withoutReset() {
+        return new SessionSetup(autoCommit, settings, scripts, SessionReset.NEVER);
+    }
+
     /** Leaves the connection in auto-commit mode, so that nothing here is lost to the first holder's rollback. */
     void apply(Dialect dialect, Database database) throws SQLException {
         for (Setting setting : List.of(Setting.CATALOG, Setting.SCHEMA, Setting.ISOLATION)) {

@@ -80,20 +80,27 @@ final class SqlClassifier {
             case "commit", "rollback" -> end();
             case "end", "abort" -> postgres ? end() : DOUBT;
             case "savepoint", "release" -> TRANSACTION_SQL;
-            case "set" -> postgres && isOneOf(advance(), "local", "transaction", "constraints") ? 0 : CHANGES | DOUBT;
+            case "set" -> postgres && setsForTransactionOnly() ? 0 : CHANGES | DOUBT;
             case "lock" -> database.speaksMySql() ? CHANGES : 0;
             case "notify" -> WRITES;
-            case "reset", "use", "declare", "prepare", "listen", "discard", "handler", "xa", "pragma", "attach" ->
-                CHANGES | DOUBT;
+            // Elsewhere it opens a block, unless it declares a global temporary table.
+            case "declare" -> database == Database.OTHER && !advance().equals("global") ? procedure() : CHANGES | DOUBT;
+            case "reset", "use", "prepare", "listen", "discard", "handler", "xa", "pragma", "attach" -> CHANGES | DOUBT;
             // H2's CALL evaluates an expression.
             case "call" -> database == Database.H2 ? expressions() : procedure();
             default -> procedure();
         };
     }
 
+    private boolean setsForTransactionOnly() {
+        // In SET local.tenant, the word is a part of the setting's name.
+        return isOneOf(advance(), "local", "transaction", "constraints")
+                && !advance().equals(".");
+    }
+
     private int procedure() {
         // Only the known databases can be asked afterwards whether it wrote.
-        return DOUBT | (database == Database.OTHER ? WRITES : 0) | (expressions() & CHANGES);
+        return DOUBT | TRANSACTION_SQL | (database == Database.OTHER ? WRITES : 0) | (expressions() & CHANGES);
     }
 
     private int explain() {

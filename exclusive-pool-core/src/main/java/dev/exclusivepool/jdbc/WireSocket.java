@@ -45,9 +45,12 @@ final class WireSocket extends ForwardingSocket {
     private volatile long deadline;
     private volatile int timeoutMillis;
     private volatile boolean loggingIn = true;
-    private volatile boolean awaitsAnswer;
+    private volatile boolean waiting;
+    private volatile boolean unanswered;
     private volatile boolean closed;
     private volatile boolean hungUp;
+    /** Only a hint, which saves a system call. */
+    private boolean justWrote;
 
     WireSocket(long deadline) throws IOException {
         this(SocketChannel.open(), deadline);
@@ -81,9 +84,18 @@ final class WireSocket extends ForwardingSocket {
         deadline = NO_DEADLINE;
     }
 
-    /** Whether the driver is waiting for the server, or gave up on it. */
-    boolean awaitsAnswer() {
-        return awaitsAnswer && !hungUp;
+    /** Whether a thread is waiting for the server now. */
+    boolean isWaitedOn() {
+        return waiting;
+    }
+
+    /** Whether the driver is waiting for the server, or was until the connection failed. */
+    boolean isUnanswered() {
+        return unanswered;
+    }
+
+    boolean hasHungUp() {
+        return hungUp;
     }
 
     /** Whether the server has neither sent anything nor hung up. Only for an idle connection. */
@@ -95,11 +107,11 @@ final class WireSocket extends ForwardingSocket {
         }
     }
 
-    /** Closes, and discards input until the server closes its side. Says whether it has. */
-    boolean awaitHangUp(Duration timeout) {
+    /** Closes, and discards input until the server closes its side or the timeout passes. */
+    void awaitHangUp(Duration timeout) {
         close();
         if (hungUp || !channel.isConnected()) {
-            return true;
+            return;
         }
         long end = System.nanoTime() + timeout.toNanos();
         boolean interrupted = Thread.interrupted();
@@ -109,7 +121,7 @@ final class WireSocket extends ForwardingSocket {
             for (int count = 0; count >= 0; count = channel.read(discarded.clear())) {
                 long left = end - System.nanoTime();
                 if (left <= 0) {
-                    return false;
+                    return;
                 }
                 selector.select(key -> {}, millis(left));
                 interrupted |= Thread.interrupted();
@@ -122,7 +134,6 @@ final class WireSocket extends ForwardingSocket {
             }
         }
         hungUp = true;
-        return true;
     }
 
     void release(Duration patience) {
@@ -266,6 +277,8 @@ final class WireSocket extends ForwardingSocket {
 
     private void await(Selector selector, long start, int timeout) throws IOException {
         boolean interrupted = Thread.interrupted();
+        unanswered = true;
+        waiting = true;
         try {
             // As with a plain socket, an interrupt stops only a virtual thread. It also stops the pool's own logins.
             if (interrupted && (loggingIn || isVirtual(Thread.currentThread()))) {
@@ -284,6 +297,7 @@ final class WireSocket extends ForwardingSocket {
         } catch (ClosedSelectorException | CancelledKeyException e) {
             throw new SocketException("Socket closed");
         } finally {
+            waiting = false;
             if (interrupted) {
                 Thread.currentThread().interrupt();
             }
@@ -319,9 +333,9 @@ final class WireSocket extends ForwardingSocket {
                 int timeout = timeoutMillis;
                 long start = timeout > 0 ? System.nanoTime() : 0;
                 // Just after a request the answer cannot be there, so trying first would waste a system call.
-                count = awaitsAnswer ? 0 : receive(buffer);
+                count = justWrote ? 0 : receive(buffer);
+                justWrote = false;
                 while (count == 0) {
-                    awaitsAnswer = true;
                     await(readable, start, timeout);
                     count = receive(buffer);
                 }
@@ -330,7 +344,9 @@ final class WireSocket extends ForwardingSocket {
                 // The owner is discarding input too, so this may be only a part.
                 throw new SocketException("Socket closed");
             }
-            awaitsAnswer = false;
+            if (count > 0) {
+                unanswered = false;
+            }
             return count;
         }
 
@@ -359,7 +375,7 @@ final class WireSocket extends ForwardingSocket {
             long stalledSince = 0;
             for (int sent = 0; sent < length; ) {
                 checkOpen();
-                awaitsAnswer = true;
+                justWrote = true;
                 int count = channel.write(ByteBuffer.wrap(bytes, offset + sent, Math.min(length - sent, MAX_TRANSFER)));
                 if (count > 0) {
                     sent += count;
