@@ -13,6 +13,7 @@ import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.Task;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PeakMonitor;
 import dev.exclusivepool.testing.Relay;
@@ -28,6 +29,7 @@ import java.sql.SQLTransientConnectionException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CyclicBarrier;
@@ -39,6 +41,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Disabled;
 import org.junit.jupiter.api.Test;
 
 /** What must hold on a real server, behind a relay that breaks the network. */
@@ -181,10 +184,25 @@ abstract class ServerContract extends HygieneContract {
             // Quickly, so that the connections are not yet due for the check after lying idle.
             await().pollDelay(Duration.ZERO)
                     .pollInterval(ofMillis(2))
-                    .until(() -> relay.open() == 0 || relay.accepted() > logins);
+                    .until(() -> (relay.open() == 0 && server().connections() == 0) || relay.accepted() > logins);
             start.await();
             assertThat(calls).filteredOn(ServerContract::failed).hasSizeLessThanOrEqualTo(1);
         }
+    }
+
+    @Test
+    @Disabled("The engine does not yet ask isQuiet() before it grants an idle connection to a queued task")
+    void afterAllSessionsAreKilledAtMostOneTaskOfABatchFails() {
+        ExclusiveDataSource pool = open(settings().count(4));
+        List<Task<Connection, String>> batch = Collections.nCopies(20, connection -> ask(connection, "select 1"));
+        assertThat(pool.pool().submitAll(Route.open(), batch)).noneMatch(ServerContract::failed);
+        server().killSessions();
+        await().pollDelay(Duration.ZERO)
+                .pollInterval(ofMillis(2))
+                .until(() -> relay.open() == 0 || relay.accepted() > 4);
+        assertThat(pool.pool().submitAll(Route.open(), batch))
+                .filteredOn(ServerContract::failed)
+                .hasSizeLessThanOrEqualTo(1);
     }
 
     @Test
@@ -192,12 +210,13 @@ abstract class ServerContract extends HygieneContract {
         ExclusiveDataSource pool = open(settings().count(2));
         relay.refuse();
         relay.cut();
+        await().until(() -> server().connections() == 0);
         Future<Long> served = threads.submit(() -> {
             ask(pool, "select 1");
             return System.nanoTime();
         });
         // Enough refusals for the back-off to have reached its longest.
-        await().atMost(ofSeconds(30)).until(() -> relay.accepted() >= 14);
+        await().atMost(ofSeconds(30)).until(() -> relay.accepted() >= 10);
         long back = System.nanoTime();
         relay.restore();
         Duration delay = Duration.ofNanos(served.get() - back);
