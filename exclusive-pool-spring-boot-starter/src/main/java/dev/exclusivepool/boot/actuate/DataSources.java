@@ -1,0 +1,51 @@
+package dev.exclusivepool.boot.actuate;
+
+import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.jdbc.DataSourceUnwrapper;
+import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
+
+/** Finds pools behind the proxies, wrappers and routers that applications put around a DataSource. */
+final class DataSources {
+    private DataSources() {}
+
+    /** Null for another kind of DataSource, and for a router, whose pool differs from call to call. */
+    static @Nullable ExclusivePool<?> poolOf(DataSource source) {
+        ExclusiveDataSource ours = routerOf(source) == null ? unwrap(source, ExclusiveDataSource.class) : null;
+        return ours == null ? null : ours.pool();
+    }
+
+    static @Nullable AbstractRoutingDataSource routerOf(DataSource source) {
+        return unwrap(source, AbstractRoutingDataSource.class);
+    }
+
+    static List<ExclusivePool<?>> poolsBehind(DataSource source) {
+        AbstractRoutingDataSource router = routerOf(source);
+        if (router == null) {
+            ExclusivePool<?> pool = poolOf(source);
+            return pool == null ? List.of() : List.of(pool);
+        }
+        List<ExclusivePool<?>> pools = new ArrayList<>();
+        router.getResolvedDataSources().values().forEach(target -> pools.addAll(poolsBehind(target)));
+        DataSource fallback = router.getResolvedDefaultDataSource();
+        if (fallback != null) {
+            pools.addAll(poolsBehind(fallback));
+        }
+        return pools;
+    }
+
+    private static <T> @Nullable T unwrap(DataSource source, Class<T> type) {
+        T found = DataSourceUnwrapper.unwrap(source, type);
+        try {
+            // Boot asks a JDBC wrapper only for interfaces.
+            return found == null && source.isWrapperFor(type) ? source.unwrap(type) : found;
+        } catch (SQLException | RuntimeException cannotUnwrap) {
+            return null;
+        }
+    }
+}

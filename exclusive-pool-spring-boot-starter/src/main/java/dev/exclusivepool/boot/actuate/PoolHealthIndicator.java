@@ -1,0 +1,71 @@
+package dev.exclusivepool.boot.actuate;
+
+import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.NodeStatus;
+import dev.exclusivepool.PoolSnapshot.Counts;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.springframework.boot.health.contributor.AbstractHealthIndicator;
+import org.springframework.boot.health.contributor.Health;
+import org.springframework.boot.health.contributor.Status;
+
+/**
+ * A pool is up while some node can take work that names no node, however busy it is. One dead shard shows in the details
+ * only, since it would take every instance of the application out of service at once.
+ */
+final class PoolHealthIndicator extends AbstractHealthIndicator {
+    private final ExclusivePool<?> pool;
+    private final NodeChecks checks;
+
+    PoolHealthIndicator(ExclusivePool<?> pool, NodeChecks checks) {
+        super("Pool health check failed");
+        this.pool = pool;
+        this.checks = checks;
+    }
+
+    @Override
+    protected void doHealthCheck(Health.Builder health) {
+        if (pool.isShutdown()) {
+            health.outOfService().withDetail("reason", "The pool is shut down");
+            return;
+        }
+        Map<String, NodeStatus> nodes = checks.of(pool);
+        List<Status> serving = nodes.entrySet().stream()
+                .filter(node -> node.getValue().servesUnpinned())
+                .map(node -> status(node.getKey(), node.getValue()))
+                .toList();
+        Map<String, Object> details = new TreeMap<>();
+        nodes.forEach((node, status) -> details.put(node, details(status)));
+        Counts counts = pool.counts();
+        health.status(
+                        serving.contains(Status.UP)
+                                ? Status.UP
+                                : serving.contains(Status.UNKNOWN) ? Status.UNKNOWN : Status.DOWN)
+                .withDetail("active", counts.active())
+                .withDetail("idle", counts.idle())
+                .withDetail("waiting", counts.waiting())
+                .withDetail("nodes", details);
+    }
+
+    private Status status(String node, NodeStatus status) {
+        return switch (status.state()) {
+            case UP, FULL -> Status.UP;
+            case UNKNOWN, SLOW -> Status.UNKNOWN;
+            // Connections from before a password changed go on working.
+            case REJECTING ->
+                pool.snapshot().nodes().getOrDefault(node, Counts.NONE).current() > 0 ? Status.UP : Status.DOWN;
+            case DOWN -> Status.DOWN;
+        };
+    }
+
+    private static Map<String, Object> details(NodeStatus status) {
+        Map<String, Object> details = new LinkedHashMap<>();
+        details.put("state", status.state().name());
+        if (status.lastError() != null) {
+            details.put("lastError", status.lastError());
+        }
+        return details;
+    }
+}

@@ -1,0 +1,297 @@
+package dev.exclusivepool.boot.actuate;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import dev.exclusivepool.Caps;
+import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.PoolException;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.testing.PostgresServer;
+import java.net.URI;
+import java.net.URLEncoder;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Map;
+import javax.sql.DataSource;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
+
+/** A running application on PostgreSQL, seen over HTTP. */
+class EndpointsTest {
+    private static final HttpClient HTTP = HttpClient.newHttpClient();
+    private static final String ZHANG = "张三";
+
+    @AutoClose
+    private static PostgresServer server;
+
+    private static ConfigurableApplicationContext app;
+    private static ExclusivePool<?> pool;
+
+    @EnableAutoConfiguration(
+            excludeName = {
+                "org.springframework.boot.hibernate.autoconfigure.HibernateJpaAutoConfiguration",
+                "org.springframework.boot.data.jpa.autoconfigure.DataJpaRepositoriesAutoConfiguration",
+                "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration",
+                "org.springframework.boot.flyway.autoconfigure.FlywayAutoConfiguration"
+            })
+    static class App {
+        @Bean(defaultCandidate = false)
+        ExclusivePool<String> namesake() {
+            return StubPools.open(StubPools.settings("default"));
+        }
+    }
+
+    @BeforeAll
+    static void startApp() {
+        server = PostgresServer.start();
+        server.createUser("app", "app-secret");
+        server.createUser("alice", "alice-secret");
+        app = start(
+                "management.endpoint.exclusivepool.access=unrestricted",
+                "management.endpoint.realtimepool.access=unrestricted");
+        pool = app.getBean("exclusivePool", ExclusivePool.class);
+    }
+
+    @AfterAll
+    static void stopAppBeforeItsServer() {
+        if (app != null) {
+            app.close();
+        }
+    }
+
+    @BeforeEach
+    void reset() {
+        pool.limiter().update(caps -> Caps.of(8, 3));
+        pool.resize(1, 6, Duration.ofMinutes(10));
+    }
+
+    @Test
+    void showsWhoHoldsTheConnections() throws Exception {
+        try (Connection first = borrow(ZHANG);
+                Connection second = borrow(ZHANG)) {
+            JsonNode pools = get("exclusivepool").path("pools");
+            assertThat(pools.propertyNames()).containsExactly("default", "namesake");
+            JsonNode shown = pools.path("default");
+            assertThat(shown.path("active").intValue()).isEqualTo(2);
+            assertThat(shown.path("current").intValue())
+                    .isEqualTo(2 + shown.path("idle").intValue());
+            assertThat(shown.path("maximum").intValue()).isEqualTo(6);
+            assertThat(shown.at("/users/" + ZHANG + "/active").intValue()).isEqualTo(2);
+            assertThat(shown.at("/holders/0/thread").stringValue())
+                    .isEqualTo(Thread.currentThread().getName());
+
+            await().untilAsserted(() -> {
+                JsonNode limiter = get("realtimepool");
+                assertThat(limiter.path("maxPoolSizePerUserPerWorker").intValue())
+                        .isEqualTo(3);
+                assertThat(limiter.path("nodes")
+                                .path(server.node())
+                                .path("open")
+                                .intValue())
+                        .isEqualTo(server.connections());
+            });
+            assertThat(pools.toString() + get("realtimepool")).doesNotContain("secret");
+        }
+    }
+
+    @Test
+    void narrowsToOnePoolNodeOrUser() throws Exception {
+        try (Connection one = borrow(ZHANG);
+                Connection other = borrow("john.doe")) {
+            String user = "user=" + URLEncoder.encode(ZHANG, UTF_8);
+            JsonNode pools = get("exclusivepool?pool=default&" + user).path("pools");
+            assertThat(pools.propertyNames()).containsExactly("default");
+            assertThat(pools.at("/default/users").propertyNames()).containsExactly(ZHANG);
+            assertThat(pools.at("/default/holders").size()).isEqualTo(1);
+
+            JsonNode nodes = get("realtimepool?node=127.0.0.1&" + user).path("nodes");
+            assertThat(nodes.path(server.node()).path("users").propertyNames()).containsExactly(ZHANG);
+            assertThat(get("realtimepool?node=db9:5432").path("nodes").size()).isZero();
+        }
+        HttpResponse<String> unknown = send(request(app, "exclusivepool?pool=nope"));
+        assertThat(unknown.statusCode()).isEqualTo(404);
+        assertThat(unknown.body()).contains("nope", "default");
+    }
+
+    @Test
+    void changesSizesAndCaps() throws Exception {
+        change("exclusivepool", "{'minimum': 2, 'maximum': ' 7 ', 'idleTimeout': '45S'}");
+        assertThat(pool.snapshot())
+                .extracting("minimum", "maximum", "idleTimeout")
+                .containsExactly(2, 7, Duration.ofSeconds(45));
+        change("exclusivepool", "{'pool': 'default', 'idleTimeout': 20000}");
+        assertThat(get("exclusivepool").at("/pools/default/idleTimeout").stringValue())
+                .isEqualTo("PT20S");
+
+        change(
+                "realtimepool",
+                "{'enabled': false, 'maxPoolSizePerWorker': 2147483647, 'maxPoolSizePerUserPerWorker': 4}");
+        assertThat(pool.limiter().caps())
+                .isEqualTo(Caps.of(Integer.MAX_VALUE, 4).withEnabled(false));
+    }
+
+    @Test
+    void givesOneNodeOrUserItsOwnCapAndTakesItAway() throws Exception {
+        change("realtimepool", "{'node': '" + server.node() + "', 'maxPoolSizePerWorker': 5}");
+        change("realtimepool", "{'user': 'john.doe', 'maxPoolSizePerUserPerWorker': 1}");
+        assertThat(pool.limiter().caps())
+                .isEqualTo(new Caps(true, 8, 3, Map.of(server.node(), 5), Map.of("john.doe", 1)));
+        assertThat(get("realtimepool")
+                        .path("nodes")
+                        .path(server.node())
+                        .path("cap")
+                        .intValue())
+                .isEqualTo(5);
+
+        change("realtimepool", "{'node': '" + server.node() + "', 'maxPoolSizePerWorker': 'default'}");
+        change("realtimepool", "{'user': 'john.doe', 'maxPoolSizePerUserPerWorker': 'Default'}");
+        assertThat(pool.limiter().caps()).isEqualTo(Caps.of(8, 3));
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
+            realtimepool  | {'enabled': false, 'maxPoolSizePerWorker': 0}        | maxPoolSizePerWorker must be from 1
+            realtimepool  | {'maxPoolSizePerWorker': 2147483648}                 | 2147483648
+            realtimepool  | {'maxPoolSizePerWorker': 2.5}                        | whole number
+            realtimepool  | {'maxPoolSizePerWorker': ''}                         | whole number
+            realtimepool  | {'maxPoolSizePerWorker': 5, 'enabled': 'maybe'}      | true or false
+            realtimepool  | {'maxPoolSizePerWorker': 5, 'maxPoolSizePerUser': 1} | no field named 'maxPoolSizePerUser'
+            realtimepool  | {'maxPoolSizePerWorker': 5, 'node': 'db9:5432'}      | no node named 'db9:5432'
+            realtimepool  | {'maxPoolSizePerWorker': 5, 'user': 'bob'}           | cannot be set for one user
+            realtimepool  | {'enabled': false, 'user': 'bob'}                    | needs maxPoolSizePerUserPerWorker
+            realtimepool  | {'maxPoolSizePerUserPerWorker': 1, 'user': ' '}      | user name
+            realtimepool  | {}                                                   | Nothing to change
+            exclusivepool | {'minimum': 5, 'maximum': 2}                         | minimum
+            exclusivepool | {'maximum': 5, 'idleTimeout': '1s'}                  | idle
+            exclusivepool | {'maximum': 5, 'idleTimeout': 'soon'}                | a duration such as
+            exclusivepool | {'maximum': 5, 'pool': 'nope'}                       | no pool named 'nope'
+            """)
+    void refusesABadChangeWhole(String endpoint, String json, String reason) throws Exception {
+        HttpResponse<String> response = post(app, endpoint, json);
+
+        assertThat(response.statusCode()).isEqualTo(400);
+        assertThat(JsonMapper.shared().readTree(response.body()).path("error").stringValue())
+                .contains(reason);
+        assertThat(pool.limiter().caps()).isEqualTo(Caps.of(8, 3));
+        assertThat(pool.snapshot())
+                .extracting("minimum", "maximum", "idleTimeout")
+                .containsExactly(1, 6, Duration.ofMinutes(10));
+    }
+
+    @Test
+    void writesAreClosedUntilOpened() throws Exception {
+        try (ConfigurableApplicationContext closed = start()) {
+            assertThat(send(request(closed, "realtimepool")).statusCode()).isEqualTo(200);
+            assertThat(post(closed, "realtimepool", "{'enabled': false}").statusCode())
+                    .isEqualTo(405);
+            assertThat(post(closed, "exclusivepool", "{'maximum': 9}").statusCode())
+                    .isEqualTo(405);
+        }
+    }
+
+    @Test
+    void prometheusScrapesEveryMeter() throws Exception {
+        pool.limiter().update(caps -> caps.withUserCap(ZHANG, 1));
+        pool.execute(Route.user(ZHANG), c -> 1);
+        try (Connection held = borrow(ZHANG)) {
+            assertThatThrownBy(() -> pool.execute(Route.user(ZHANG), c -> 1, Duration.ofMillis(50)))
+                    .isInstanceOf(PoolException.class);
+
+            String node = "node=\"" + server.node() + "\"";
+            await().untilAsserted(
+                            () -> assertThat(send(request(app, "prometheus")).body())
+                                    .contains(
+                                            "exclusive_pool_connections_active{pool=\"default\"} 1.0",
+                                            "exclusive_pool_connections_active{pool=\"namesake\"} 0.0",
+                                            "exclusive_pool_connections_idle{pool=\"namesake\"} 1.0",
+                                            "exclusive_pool_connections_current{pool=\"namesake\"} 1.0",
+                                            "exclusive_pool_connections_min{pool=\"default\"} 1.0",
+                                            "exclusive_pool_connections_max{pool=\"default\"} 6.0",
+                                            "exclusive_pool_waiting{pool=\"default\"} 0.0",
+                                            "exclusive_pool_waits_seconds_count{pool=\"default\"}",
+                                            "exclusive_pool_timeouts_total{limit=\"user_cap\",pool=\"default\"} 1.0",
+                                            "exclusive_pool_connections_opened_total{pool=\"namesake\"} 1.0",
+                                            "exclusive_pool_connections_failed_total{pool=\"default\"} 0.0",
+                                            "exclusive_pool_connections_closed_total{pool=\"default\",reason=\"idle\"} 0.0",
+                                            "exclusive_pool_tasks_total{outcome=\"succeeded\",pool=\"default\"} 1.0",
+                                            "exclusive_pool_tasks_total{outcome=\"timed_out\",pool=\"default\"} 1.0",
+                                            "exclusive_pool_leaks_total{pool=\"default\"} 0.0",
+                                            "realtime_pool_connections{" + node + "} " + server.connections() + ".0",
+                                            "realtime_pool_cap{" + node + "} 8.0",
+                                            "realtime_pool_waiting{" + node + "} 0.0",
+                                            "realtime_pool_user_connections{" + node + ",user=\"" + ZHANG + "\"} 1.0",
+                                            "jdbc_connections_active{name=\"dataSource\"} 1.0")
+                                    .doesNotContain("secret"));
+        }
+    }
+
+    private static ConfigurableApplicationContext start(String... more) {
+        return new SpringApplicationBuilder(App.class)
+                .properties(
+                        "server.address=127.0.0.1",
+                        "server.port=0",
+                        "spring.jackson.property-naming-strategy=SNAKE_CASE",
+                        "management.endpoints.web.exposure.include=*",
+                        "exclusive.pool.url=" + server.url(),
+                        "exclusive.pool.user-id=app",
+                        "exclusive.pool.password=app-secret",
+                        "exclusive.pool.minimum-pool-size=1",
+                        "exclusive.pool.users[0].name=" + ZHANG,
+                        "exclusive.pool.users[0].user-id=alice",
+                        "exclusive.pool.users[0].password=alice-secret",
+                        "exclusive.pool.users[1].name=john.doe",
+                        "exclusive.pool.users[1].user-id=alice",
+                        "exclusive.pool.users[1].password=alice-secret")
+                .properties(more)
+                .run();
+    }
+
+    private static Connection borrow(String user) throws SQLException {
+        return Route.user(user).call(() -> app.getBean(DataSource.class).getConnection());
+    }
+
+    private static JsonNode get(String path) throws Exception {
+        HttpResponse<String> response = send(request(app, path));
+        assertThat(response.statusCode()).as(response.body()).isEqualTo(200);
+        return JsonMapper.shared().readTree(response.body());
+    }
+
+    private static void change(String endpoint, String json) throws Exception {
+        HttpResponse<String> response = post(app, endpoint, json);
+        assertThat(response.statusCode()).as(response.body()).isEqualTo(200);
+    }
+
+    private static HttpResponse<String> post(ConfigurableApplicationContext to, String endpoint, String json)
+            throws Exception {
+        return send(request(to, endpoint)
+                .header("Content-Type", "application/json")
+                .POST(HttpRequest.BodyPublishers.ofString(json.replace('\'', '"'))));
+    }
+
+    private static HttpRequest.Builder request(ConfigurableApplicationContext to, String path) {
+        String port = to.getEnvironment().getProperty("local.server.port");
+        return HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + port + "/actuator/" + path));
+    }
+
+    private static HttpResponse<String> send(HttpRequest.Builder request) throws Exception {
+        return HTTP.send(request.build(), HttpResponse.BodyHandlers.ofString());
+    }
+}
