@@ -5,6 +5,7 @@ import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.Connection;
 import javax.sql.DataSource;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -19,6 +20,7 @@ import org.springframework.boot.jdbc.autoconfigure.JndiDataSourceAutoConfigurati
 import org.springframework.boot.jdbc.autoconfigure.XADataSourceAutoConfiguration;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Conditional;
+import org.springframework.context.annotation.Lazy;
 import org.springframework.core.env.Environment;
 import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
 
@@ -90,5 +92,12 @@ public final class JdbcPoolAutoConfiguration {
             })
     static SchemaDropRoute exclusivePoolSchemaDropRoute() {
         return new SchemaDropRoute();
+    }
+
+    /** Lazy, because Boot asks for it only when initialization is. */
+    @Bean
+    @Lazy
+    static EagerStartup exclusivePoolEagerStartup(ConfigurableListableBeanFactory beans, Environment environment) {
+        return new EagerStartup(beans, environment);
     }
 }

@@ -17,10 +17,7 @@ abstract class OnPoolType extends SpringBootCondition {
     }
 
     static PoolType typeOf(ExclusivePoolProperties properties) {
-        if (properties.type() != null) {
-            return properties.type();
-        }
-        return properties.hostName() != null && properties.url() == null ? PoolType.DOLPHINDB : PoolType.JDBC;
+        return new Choice(properties.type(), properties.hostName(), properties.url()).typeInForce();
     }
 
     @Override
@@ -30,15 +27,14 @@ abstract class OnPoolType extends SpringBootCondition {
                 .isOn()) {
             return ConditionOutcome.noMatch("exclusive.pool.enabled is false");
         }
-        ExclusivePoolProperties properties = SettingValues.bind(
-                context.getEnvironment(), ExclusivePoolProperties.PREFIX, ExclusivePoolProperties.class);
-        PoolType type = typeOf(properties);
+        Choice choice = SettingValues.bind(context.getEnvironment(), ExclusivePoolProperties.PREFIX, Choice.class);
+        PoolType type = choice.typeInForce();
         if (type == PoolType.DOLPHINDB && !ClassUtils.isPresent("com.xxdb.DBConnection", context.getClassLoader())) {
             // A misspelt url is the likelier fault.
             new SettingKeys(ExclusivePoolProperties.PREFIX, ExclusivePoolProperties.class)
                     .refuseUnknown(context.getEnvironment());
             throw new InvalidSettingException(
-                    (properties.type() == null
+                    (choice.type() == null
                                     ? "exclusive.pool.host-name is set without exclusive.pool.url, which means DolphinDB"
                                     : "exclusive.pool.type is dolphindb")
                             + ", but the DolphinDB client is not on the class path.",
@@ -50,6 +46,16 @@ abstract class OnPoolType extends SpringBootCondition {
     record Switch(@Nullable Boolean enabled) {
         boolean isOn() {
             return enabled == null || enabled;
+        }
+    }
+
+    /** Only the keys that decide. The others are bound after the check for misspelt ones, whose report is clearer. */
+    record Choice(
+            @Nullable PoolType type,
+            @Nullable String hostName,
+            @Nullable String url) {
+        PoolType typeInForce() {
+            return type != null ? type : hostName != null && url == null ? PoolType.DOLPHINDB : PoolType.JDBC;
         }
     }
 

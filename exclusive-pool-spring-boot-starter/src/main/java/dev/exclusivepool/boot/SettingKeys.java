@@ -3,11 +3,12 @@ package dev.exclusivepool.boot;
 import java.lang.reflect.RecordComponent;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -32,11 +33,13 @@ final class SettingKeys {
     /** With {@code [0]} for any index. */
     private final List<String> keys = new ArrayList<>();
 
+    private final Map<String, String> keysByLetters = new HashMap<>();
     private final List<String> maps = new ArrayList<>();
 
     SettingKeys(String prefix, Class<? extends Record> type) {
         this.prefix = prefix;
         collect(prefix, ResolvableType.forClass(type));
+        keys.forEach(key -> keysByLetters.put(letters(key), key));
     }
 
     private void collect(String key, ResolvableType type) {
@@ -86,17 +89,13 @@ final class SettingKeys {
     private boolean isMeantForUs(ConfigurationPropertyName name) {
         ConfigurationPropertyName root = ConfigurationPropertyName.of(prefix);
         // exclusive-pool.url is a slip, but exclusive-pool.version is the application's own.
-        return root.equals(name)
-                || root.isAncestorOf(name)
-                || (letters(name).startsWith(letters(prefix))
-                        && keysFor(name).anyMatch(key -> letters(key).equals(letters(name))));
+        return root.equals(name) || root.isAncestorOf(name) || keyMeantBy(name) != null;
     }
 
     /** Asks the source itself, which knows the spellings that it accepts for a key. */
     private boolean isBound(ConfigurationPropertyName name, IterableConfigurationPropertySource source) {
-        return keysFor(name)
-                        .filter(key -> letters(key).equals(letters(name)))
-                        .anyMatch(key -> source.getConfigurationProperty(ConfigurationPropertyName.of(key)) != null)
+        String key = keyMeantBy(name);
+        return (key != null && source.getConfigurationProperty(ConfigurationPropertyName.of(key)) != null)
                 || maps.stream()
                         .anyMatch(map -> ConfigurationPropertyName.of(map).isAncestorOf(name));
     }
@@ -124,7 +123,7 @@ final class SettingKeys {
         String key = list != null
                 ? list + "[0].name"
                 : Stream.concat(
-                                keysFor(name),
+                                keys.stream().map(known -> withIndexOf(name, known)),
                                 maps.stream().map(map -> entryOf(map, name)).filter(Objects::nonNull))
                         .min(Comparator.comparingInt(known -> distance(letters(known), letters(name))))
                         .orElseThrow();
@@ -142,10 +141,11 @@ final class SettingKeys {
     /** The list of entries that {@code name} treats as a map, as in {@code users.alice.password}. */
     private @Nullable String enclosingList(ConfigurationPropertyName name) {
         int depth = ConfigurationPropertyName.of(prefix).getNumberOfElements() + 1;
-        if (name.getNumberOfElements() <= depth + 1 || name.isNumericIndex(depth)) {
+        if (name.getNumberOfElements() > depth && name.isNumericIndex(depth)) {
             return null;
         }
-        String list = name.chop(depth).toString();
+        // By letters, because Boot does not count an element without a Latin letter or digit.
+        String list = keysByLetters.get(letters(name.chop(depth)));
         return keys.contains(list + "[0].name") ? list : null;
     }
 
@@ -158,13 +158,15 @@ final class SettingKeys {
                 .orElse(null);
     }
 
-    private Stream<String> keysFor(ConfigurationPropertyName name) {
-        String index = INDEX.matcher(name.toString())
-                .results()
-                .map(MatchResult::group)
-                .findFirst()
-                .orElse("[0]");
-        return keys.stream().map(key -> key.replace("[0]", index));
+    /** The key that differs from {@code name} at most in letter case and punctuation. */
+    private @Nullable String keyMeantBy(ConfigurationPropertyName name) {
+        String key = keysByLetters.get(letters(INDEX.matcher(name.toString()).replaceFirst("[0]")));
+        return key == null ? null : withIndexOf(name, key);
+    }
+
+    private static String withIndexOf(ConfigurationPropertyName name, String key) {
+        Matcher index = INDEX.matcher(name.toString());
+        return index.find() ? key.replace("[0]", index.group()) : key;
     }
 
     private static Stream<IterableConfigurationPropertySource> sources(Environment environment) {

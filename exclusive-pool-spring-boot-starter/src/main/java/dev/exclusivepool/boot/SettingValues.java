@@ -80,17 +80,16 @@ final class SettingValues extends AbstractBindHandler {
         Class<?> type = ClassUtils.resolvePrimitiveIfNecessary(target.getType().toClass());
         InvalidSettingException refusal = new InvalidSettingException(
                 name + " has a value that cannot be read" + origin(context) + ".", "Set it to " + expected(type) + ".");
-        ConfigurationProperty property = context.getConfigurationProperty();
-        if (type != Duration.class || property == null) {
+        String text = context.getBinder().bind(name, Bindable.of(String.class)).orElse(null);
+        if (text != null && text.isBlank()) {
+            return null;
+        }
+        if (text == null || type != Duration.class) {
             throw refusal;
         }
-        // Boot allows spaces around numbers and switches, but not in durations.
-        String text = String.valueOf(
-                context.getBinder().bind(name, Bindable.of(String.class)).orElse(""));
         try {
-            return text.isBlank()
-                    ? null
-                    : DurationStyle.detectAndParse(text.strip().replaceFirst("(?<=\\d) +(?=\\D)", ""));
+            // Boot allows spaces around numbers and switches, but not in durations.
+            return DurationStyle.detectAndParse(text.strip().replaceFirst("(?<=\\d) +(?=\\D)", ""));
         } catch (IllegalArgumentException unreadable) {
             throw refusal;
         }

@@ -1,0 +1,98 @@
+package dev.exclusivepool.boot;
+
+import static java.util.stream.Collectors.toMap;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import java.io.IOException;
+import java.lang.reflect.Method;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
+import org.springframework.boot.convert.DurationStyle;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
+
+/** Keeps the builders, the IDE metadata and the documentation in step. */
+class MetadataTest {
+    private static Map<String, JsonNode> metadata;
+
+    @BeforeAll
+    static void readMetadata() {
+        metadata = JsonMapper.shared()
+                .readTree(Path.of("target/classes/META-INF/spring-configuration-metadata.json"))
+                .get("properties")
+                .valueStream()
+                .filter(property -> property.get("name").asString().matches("(exclusive|realtime)\\.pool\\..*"))
+                .collect(toMap(property -> property.get("name").asString(), property -> property));
+    }
+
+    @Test
+    void everyKeyIsDescribedAndDocumentedWithItsDefault() throws IOException {
+        Map<String, String> documented = Pattern.compile(
+                        "(?m)^\\| `((?:exclusive|realtime)\\.pool\\.[a-z.-]+)` \\| (.*?) \\|")
+                .matcher(Files.readString(Path.of("../docs/configuration.md")))
+                .results()
+                .collect(toMap(row -> row.group(1), row -> row.group(2)));
+        assertThat(documented.keySet()).containsExactlyInAnyOrderElementsOf(metadata.keySet());
+        metadata.forEach((key, property) -> {
+            assertThat(property.path("description").asString("")).as(key).endsWith(".");
+            if (property.has("defaultValue")) {
+                assertThat(documented.get(key)).as(key).startsWith("`" + defaultOf(key) + "`");
+            }
+        });
+    }
+
+    @Test
+    void theStatedDefaultsAreTheBuilders() {
+        PoolSettings settings = PoolSettings.builder().build();
+        Map.of(
+                        "credentials-refresh", settings.credentialsRefresh(),
+                        "idle-timeout", settings.idleTimeout(),
+                        "connection-timeout", settings.connectionTimeout(),
+                        "login-timeout", settings.loginTimeout(),
+                        "validation-timeout", settings.validationTimeout(),
+                        "keep-alive", settings.keepAlive(),
+                        "max-lifetime", settings.maxLifetime(),
+                        "leak-threshold", settings.leakThreshold())
+                .forEach((key, value) -> assertThat(DurationStyle.detectAndParse(defaultOf("exclusive.pool." + key)))
+                        .as(key)
+                        .isEqualTo(value));
+        assertThat(defaultOf("exclusive.pool.max-waiting")).isEqualTo("" + settings.maxWaiting());
+    }
+
+    @Test
+    void everySettingOfTheBuildersHasAKey() {
+        Set<String> beans = Set.of("credentialsProvider", "routeResolver", "limiter");
+        Map<String, String> renamed = Map.of(
+                "defaultNode", "hostName",
+                "defaultUser", "userId",
+                "highAvailability", "enableHighAvailability",
+                "allowUnroutedWhile", "allowUnrouted",
+                "property", "driverProperties",
+                "user", "users",
+                "userUrl", "users",
+                "userInitialScript", "users");
+        assertThat(metadata.keySet())
+                .containsAll(Stream.of(PoolSettings.Builder.class, ExclusiveDataSource.Builder.class)
+                        .flatMap(builder ->
+                                Arrays.stream(builder.getMethods()).filter(method -> method.getReturnType() == builder))
+                        .map(Method::getName)
+                        .filter(name -> !beans.contains(name))
+                        .map(name -> "exclusive.pool."
+                                + DataObjectPropertyName.toDashedForm(renamed.getOrDefault(name, name)))
+                        .toList());
+    }
+
+    private static String defaultOf(String key) {
+        return metadata.get(key).get("defaultValue").asString();
+    }
+}
