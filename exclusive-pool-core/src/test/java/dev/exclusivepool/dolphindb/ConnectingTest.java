@@ -139,7 +139,11 @@ class ConnectingTest {
                     .hasMessageContaining(node.node());
             await().until(() -> node.open() == 0);
         }
-        assertThat(node.accepted()).isEqualTo(node.requests("connect").size());
+        // A socket that the client opened by itself would have no greeting.
+        assertThat(node.requests())
+                .extracting(Request::session)
+                .isSubsetOf(
+                        node.requests("connect").stream().map(Request::session).toList());
     }
 
     @ParameterizedTest

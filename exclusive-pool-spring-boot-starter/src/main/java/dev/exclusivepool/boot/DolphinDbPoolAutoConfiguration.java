@@ -1,0 +1,72 @@
+package dev.exclusivepool.boot;
+
+import com.xxdb.DBConnection;
+import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.dolphindb.ExclusiveDBConnectionPool;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import javax.net.ssl.X509TrustManager;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.ssl.DefaultSslBundleRegistry;
+import org.springframework.boot.ssl.NoSuchSslBundleException;
+import org.springframework.boot.ssl.SslBundles;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Conditional;
+
+/** Supplies a DolphinDB pool under both of its interfaces. The application's DataSource is left alone. */
+@AutoConfiguration(after = ExclusivePoolAutoConfiguration.class)
+@Conditional(OnPoolType.DolphinDb.class)
+public final class DolphinDbPoolAutoConfiguration {
+    /** The other bean closes the connections, within the shutdown timeout. */
+    @Bean(destroyMethod = "")
+    @ConditionalOnMissingBean
+    ExclusiveDBConnectionPool exclusiveDBConnectionPool(
+            ExclusivePoolProperties properties, PoolFactory factory, ObjectProvider<SslBundles> bundles) {
+        ExclusiveDBConnectionPool.Builder client = ExclusiveDBConnectionPool.builder()
+                .compress(properties.compress())
+                .useSSL(properties.useSsl())
+                .usePython(properties.usePython());
+        PoolFactory.set("initial-script", properties.initialScript(), client::initialScript);
+        for (ExclusivePoolProperties.User user : properties.users()) {
+            PoolFactory.set(
+                    "users[].initial-script",
+                    user.initialScript(),
+                    script -> client.userInitialScript(user.name(), script));
+        }
+        String bundle = properties.sslBundle();
+        if (bundle != null && !bundle.isBlank()) {
+            // As elsewhere in Boot, naming a bundle turns SSL on.
+            client.useSSL(true).trust(trustOf(bundles.getIfAvailable(DefaultSslBundleRegistry::new), bundle.strip()));
+        }
+        return factory.open(
+                factory.settings(ExclusiveDBConnectionPool.settings()),
+                "DolphinDB",
+                client::build,
+                ExclusiveDBConnectionPool::pool);
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    ExclusivePool<DBConnection> exclusivePool(ExclusiveDBConnectionPool pool) {
+        return pool.pool();
+    }
+
+    /** Looks the bundle up at each connect, so that a reloaded one takes effect. */
+    private static Supplier<X509TrustManager> trustOf(SslBundles bundles, String name) {
+        try {
+            bundles.getBundle(name);
+        } catch (NoSuchSslBundleException e) {
+            throw new InvalidSettingException(
+                    "exclusive.pool.ssl-bundle is '" + name + "', but the bundles are " + bundles.getBundleNames()
+                            + ".",
+                    "Name one of them, or define it under spring.ssl.bundle.");
+        }
+        return () -> Stream.of(bundles.getBundle(name).getManagers().getTrustManagers())
+                .filter(X509TrustManager.class::isInstance)
+                .map(X509TrustManager.class::cast)
+                .findFirst()
+                .orElseThrow();
+    }
+}
