@@ -1,0 +1,149 @@
+package dev.exclusivepool.sample;
+
+import static org.awaitility.Awaitility.await;
+
+import com.sun.security.auth.module.UnixSystem;
+import dev.exclusivepool.testing.Programs;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.springframework.http.MediaType;
+import org.springframework.web.client.RestClient;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
+
+/** Headless Chromium, through the few WebDriver commands that the tests need. It can reach loopback only. */
+final class Browser implements AutoCloseable {
+    /** Another site's name, which this browser resolves to loopback. */
+    static final String OTHER_SITE = "other.test";
+
+    private static final Pattern STARTED = Pattern.compile("started successfully on port (\\d+)\\.");
+
+    private final RestClient http = RestClient.create();
+    private final Process driver;
+    private String session;
+
+    Browser(Path folder) throws IOException {
+        Path chromium = Programs.require("chromium", "chromium");
+        Path chromedriver = Programs.require("chromedriver", "chromium-driver");
+        Path log = folder.resolve("chromedriver.log");
+        driver = new ProcessBuilder(chromedriver.toString(), "--port=0")
+                .redirectErrorStream(true)
+                .redirectOutput(log.toFile())
+                .start();
+        try {
+            Matcher started = await().atMost(Duration.ofSeconds(60))
+                    .until(() -> STARTED.matcher(Files.readString(log)), Matcher::find);
+            session = "http://127.0.0.1:" + started.group(1) + "/session";
+            Map<String, Object> options = Map.of("binary", chromium.toString(), "args", flags(folder));
+            Map<String, Object> wanted = Map.of(
+                    "goog:chromeOptions", options,
+                    "goog:loggingPrefs", Map.of("browser", "SEVERE"),
+                    "timeouts", Map.of("implicit", 20_000));
+            JsonNode created = send("", Map.of("capabilities", Map.of("alwaysMatch", wanted)));
+            session += "/" + created.path("sessionId").stringValue();
+        } catch (RuntimeException e) {
+            endProcesses();
+            throw e;
+        }
+    }
+
+    private static List<String> flags(Path folder) {
+        List<String> flags = new ArrayList<>(List.of(
+                "--headless",
+                "--disable-gpu",
+                "--disable-quic",
+                "--disable-dev-shm-usage",
+                "--no-first-run",
+                "--no-proxy-server",
+                "--disable-background-networking",
+                "--disable-component-update",
+                "--disable-sync",
+                "--window-size=1280,920",
+                "--host-resolver-rules=MAP " + OTHER_SITE + " 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+                "--user-data-dir=" + folder.resolve("profile")));
+        if (new UnixSystem().getUid() == 0) {
+            flags.add("--no-sandbox");
+        }
+        return flags;
+    }
+
+    void open(String url) {
+        send("/url", Map.of("url", url));
+    }
+
+    void click(String selector) {
+        send(find(selector) + "/click", Map.of());
+    }
+
+    void type(String selector, String text) {
+        send(find(selector) + "/clear", Map.of());
+        send(find(selector) + "/value", Map.of("text", text));
+    }
+
+    /** The text of each visible element that matches. */
+    List<String> texts(String selector) {
+        return run(
+                        "return [...document.querySelectorAll(arguments[0])]"
+                                + ".filter(e => !e.hidden).map(e => e.textContent)",
+                        selector)
+                .valueStream()
+                .map(JsonNode::stringValue)
+                .toList();
+    }
+
+    /** Waits for a promise that the script returns. */
+    JsonNode run(String script, Object... arguments) {
+        return send("/execute/sync", Map.of("script", script, "args", arguments));
+    }
+
+    /** The console's errors since the last call, failed requests included. */
+    List<String> errors() {
+        return send("/se/log", Map.of("type", "browser")).findValuesAsString("message");
+    }
+
+    void screenshot(Path file) throws IOException {
+        String answer = http.get().uri(session + "/screenshot").retrieve().body(String.class);
+        Files.write(file, Base64.getDecoder().decode(value(answer).stringValue()));
+    }
+
+    @Override
+    public void close() {
+        try {
+            http.delete().uri(session).retrieve().toBodilessEntity();
+        } finally {
+            endProcesses();
+        }
+    }
+
+    private void endProcesses() {
+        driver.descendants().forEach(ProcessHandle::destroyForcibly);
+        driver.destroyForcibly().onExit().join();
+    }
+
+    private String find(String selector) {
+        JsonNode found = send("/element", Map.of("using", "css selector", "value", selector));
+        return "/element/" + found.iterator().next().stringValue();
+    }
+
+    private JsonNode send(String command, Map<String, Object> body) {
+        // As bytes, so that the request has a length: chromedriver reads no chunked body.
+        return value(http.post()
+                .uri(session + command)
+                .contentType(MediaType.APPLICATION_JSON)
+                .body(JsonMapper.shared().writeValueAsBytes(body))
+                .retrieve()
+                .body(String.class));
+    }
+
+    private static JsonNode value(String answer) {
+        return JsonMapper.shared().readTree(answer).path("value");
+    }
+}
