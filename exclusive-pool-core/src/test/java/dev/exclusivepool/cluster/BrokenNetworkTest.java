@@ -1,0 +1,188 @@
+package dev.exclusivepool.cluster;
+
+import static dev.exclusivepool.NodeStatus.State.DOWN;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.exclusivepool.Route;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Future;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Servers that run on behind a network that cuts, refuses or swallows what is sent. */
+class BrokenNetworkTest extends ClusterFixture {
+    private static final Duration PAST_THE_IDLE_LIMIT = Duration.ofMillis(600);
+    /** Well below the time that a login or a check is given by default. */
+    private static final Duration NO_DELAY = Duration.ofSeconds(2);
+
+    @ParameterizedTest
+    @EnumSource
+    void aConnectionIsCheckedAfterHalfASecondOfIdlenessAndNotBefore(Way way) throws Exception {
+        open(settings(toA.node()).count(1));
+        int warm = Integer.MAX_VALUE;
+        for (int i = 0; i < 5; i++) {
+            warm = Math.min(warm, roundTripsOfACall(way));
+        }
+        assertThat(warm).isOne();
+
+        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        assertThat(roundTripsOfACall(way)).isEqualTo(2);
+
+        toA.cut();
+        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        assertThat(ask(way)).isEqualTo("a");
+    }
+
+    private int roundTripsOfACall(Way way) throws Exception {
+        int before = toA.roundTrips();
+        ask(way);
+        return toA.roundTrips() - before;
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void whenOneConnectionBreaksTheNodesIdleOnesAreChecked(Way way) throws Exception {
+        open(settings(toA.node()).count(4));
+        hold(a);
+        List<Future<String>> calls = start(way, Route.open(), 4, HELD);
+        awaitHeld(4, 0, 0);
+        release(a);
+        results(calls);
+
+        assertThatThrownBy(() -> way.run(source, Route.open(), connection -> {
+                    toA.cut();
+                    return query(connection, NAME);
+                }))
+                .isInstanceOf(SQLException.class);
+
+        assertThat(results(start(way, Route.open(), 8, BRIEF))).containsOnly("a");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aNodeThatIsDownIsProbedSparinglyHoweverManyWait(Way way) throws Throwable {
+        open(relayed());
+        toB.refuse();
+        List<Future<String>> waiting = start(way, Route.node(toB.node()), 30, NAME);
+        eventually(() -> assertThat(state(toB.node())).isEqualTo(DOWN));
+
+        int before = toB.accepted();
+        throughout(
+                Duration.ofSeconds(2), () -> assertThat(toB.accepted() - before).isLessThan(12));
+        eventually(() -> assertThat(toB.accepted()).isGreaterThan(before));
+
+        toB.restore();
+        assertThat(results(waiting)).containsOnly("b");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aSilentNodeGetsOneProbeAtATime(Way way) throws Exception {
+        open(relayed().loginTimeout(Duration.ofSeconds(1)));
+        toB.silence();
+        List<Future<String>> waiting = start(way, Route.node(toB.node()), 30, NAME);
+
+        eventually(() -> assertThat(toB.accepted()).isGreaterThanOrEqualTo(3));
+        assertThat(state(toB.node())).isEqualTo(DOWN);
+        assertThat(toB.peak()).isOne();
+
+        toB.restore();
+        assertThat(results(waiting)).containsOnly("b");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aSilentNodeDelaysNoWorkPinnedToTheOthers(Way way) throws Exception {
+        open(relayed().loadBalance(true).minimumPoolSize(6).maximumPoolSize(6));
+        toB.silence();
+        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        List<Future<String>> waiting = start(way, Route.node(toB.node()), 30, NAME);
+
+        try (Load onA = load(way, Route.node(toA.node()), 3);
+                Load onC = load(way, Route.node(toC.node()), 3)) {
+            eventually(() ->
+                    assertThat(toB.accepted()).as("the checks have given up").isGreaterThan(2));
+            for (Load load : List.of(onA, onC)) {
+                load.next(50);
+                assertThat(load.slowest()).isLessThan(NO_DELAY);
+                assertThat(load.failures()).isEmpty();
+            }
+        }
+        toB.restore();
+        assertThat(results(waiting)).containsOnly("b");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void norUnpinnedWorkThatTheOthersCouldDo(Way way) throws Exception {
+        open(relayed()
+                .loadBalance(true)
+                .highAvailability(true)
+                .minimumPoolSize(3)
+                .maximumPoolSize(9));
+        toB.silence();
+        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+
+        Load load = load(way, Route.open(), 9);
+        try (load) {
+            assertThat(load.next(300)).containsOnly("a", "c");
+        }
+        assertThat(load.slowest()).isLessThan(NO_DELAY);
+        assertThat(load.failures()).isEmpty();
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void workLeavesASilentNodeForItsSiteAndReturns(Way way) throws Exception {
+        open(settings(toA.node())
+                .highAvailability(true)
+                .highAvailabilitySites(List.of(toB.node()))
+                .validationTimeout(Duration.ofSeconds(1))
+                .loginTimeout(Duration.ofSeconds(1)));
+        toA.silence();
+        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+
+        long begun = System.nanoTime();
+        assertThat(ask(way)).isEqualTo("b");
+        assertThat(since(begun))
+                .as("five dead connections are not tried in turn")
+                .isLessThan(Duration.ofSeconds(5));
+
+        try (Load load = load(way, Route.open(), 4)) {
+            toA.restore();
+            long back = System.nanoTime();
+            eventually(() -> assertThat(load.next(20)).containsOnly("a"));
+            assertThat(since(back)).isLessThan(Duration.ofSeconds(5));
+            assertThat(load.failures()).isEmpty();
+        }
+    }
+
+    @Test
+    void aSilentNodeDoesNotHoldUpTheStart() throws SQLException {
+        toA.silence();
+        long begun = System.nanoTime();
+
+        open(relayed().loadBalance(true).highAvailability(true));
+
+        try (Connection connection = source.getConnection()) {
+            assertThat(query(connection, NAME)).isIn("b", "c");
+        }
+        assertThat(since(begun)).isLessThan(Duration.ofSeconds(5));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aHungLoginDoesNotHoldACallerPastTheDeadline(Way way) {
+        open(relayed().connectionTimeout(Duration.ofMillis(500)));
+        toB.silence();
+        long begun = System.nanoTime();
+
+        assertThatThrownBy(() -> ask(way, Route.node(toB.node()), NAME)).hasMessageContainingAll(toB.node(), "app");
+        assertThat(since(begun)).isBetween(Duration.ofMillis(500), Duration.ofSeconds(3));
+    }
+}

@@ -1,0 +1,133 @@
+package dev.exclusivepool.cluster;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.exclusivepool.Caps;
+import dev.exclusivepool.Connector;
+import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.Session;
+import dev.exclusivepool.task.Pools;
+import dev.exclusivepool.testing.PostgresServer;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+
+class LoadBalancingTest extends ClusterFixture {
+    @ParameterizedTest
+    @EnumSource
+    void connectionsOpenRoundRobinAlsoAsThePoolGrows(Way way) throws Exception {
+        open(direct().loadBalance(true).minimumPoolSize(3).maximumPoolSize(12));
+        assertThat(each(PostgresServer::connections)).containsExactly(1, 1, 1);
+
+        hold(a, b, c);
+        List<Future<String>> calls = new ArrayList<>(start(way, Route.open(), 6, HELD));
+        awaitHeld(2, 2, 2);
+        calls.addAll(start(way, Route.open(), 9, HELD));
+        awaitHeld(4, 4, 4);
+        release(a, b, c);
+
+        assertThat(results(calls)).hasSize(15);
+        assertThat(each(PostgresServer::connections)).containsExactly(4, 4, 4);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"TASK, 1", "TASK, 4", "TASK, 16", "DATA_SOURCE, 1", "DATA_SOURCE, 4", "DATA_SOURCE, 16"})
+    void workSpreadsEvenly(Way way, int clients) throws Exception {
+        open(direct().loadBalance(true).count(6));
+
+        try (Load load = load(way, Route.open(), clients)) {
+            List<String> answers = load.next(100 * Math.min(clients, 4));
+            assertThat(List.of(share(answers, "a"), share(answers, "b"), share(answers, "c")))
+                    .allSatisfy(share -> assertThat(share).isBetween(0.26, 0.41));
+            assertThat(load.failures()).isEmpty();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void withoutItUnpinnedWorkGoesToTheDefaultNodeAlone(Way way) throws Exception {
+        open(direct().defaultNode(b.node()));
+        assertThat(ask(way, Route.node(a.node()), NAME)).isEqualTo("a");
+
+        try (Load load = load(way, Route.open(), 8)) {
+            assertThat(load.next(100)).containsOnly("b");
+        }
+        assertThat(c.connections()).isZero();
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void unpinnedWorkDoesNotWaitAtANodeWhoseCapIsReached(Way way) throws Exception {
+        open(relayed().loadBalance(true).limiter(Pools.limiter(Caps.of(2, 2))));
+        hold(a);
+        List<Future<String>> pinned = start(way, Route.node(toA.node()), 5, HELD);
+        awaitHeld(2, 0, 0);
+
+        assertThat(results(start(way, Route.open(), 30, BRIEF))).containsOnly("b", "c");
+
+        release(a);
+        assertThat(results(pinned)).containsOnly("a");
+        assertThat(toA.peak()).isEqualTo(2);
+    }
+
+    @Test
+    void aConnectorDiscoversTheNodesOnceAtStart() {
+        a.execute("create table members as select unnest(array['" + a.node() + "', '" + c.node() + "']) node");
+        Discovering connector = new Discovering();
+
+        try (ExclusivePool<Connection> pool = Pools.open(
+                connector, settings(a.node()).loadBalance(true).count(4).build())) {
+            eventually(() -> assertThat(each(PostgresServer::connections)).containsExactly(2, 0, 2));
+            String pinned = pool.execute(Route.node(c.node()), connection -> query(connection, NAME));
+            assertThat(pinned).isEqualTo("c");
+        }
+        assertThat(connector.discoveries).hasValue(1);
+    }
+
+    private static final class Discovering implements Connector<Connection> {
+        final AtomicInteger discoveries = new AtomicInteger();
+
+        @Override
+        public boolean discoversNodes() {
+            return true;
+        }
+
+        @Override
+        public List<String> discover(Connection connection) throws SQLException {
+            discoveries.incrementAndGet();
+            return List.of(query(connection, "select string_agg(node, ',') from members")
+                    .split(","));
+        }
+
+        @Override
+        public Session<Connection> open(Login login) throws SQLException {
+            Connection connection = DriverManager.getConnection(a.url(login.node()), "app", PASSWORD);
+            return new Session<>() {
+                @Override
+                public Connection lend() {
+                    return connection;
+                }
+
+                @Override
+                public void check(Duration timeout) throws SQLException {
+                    query(connection, NAME);
+                }
+
+                @Override
+                public void close() throws SQLException {
+                    connection.close();
+                }
+            };
+        }
+    }
+}
