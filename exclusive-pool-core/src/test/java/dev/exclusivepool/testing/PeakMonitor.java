@@ -1,5 +1,6 @@
 package dev.exclusivepool.testing;
 
+import java.time.Duration;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
@@ -18,9 +19,14 @@ public final class PeakMonitor implements AutoCloseable {
     private final Future<?> sampling;
 
     public PeakMonitor(IntSupplier count) {
+        this(count, Duration.ofMillis(5));
+    }
+
+    public PeakMonitor(IntSupplier count, Duration interval) {
+        long nanos = interval.toNanos();
         peak.set(count.getAsInt());
         sampling = sampler.scheduleWithFixedDelay(
-                () -> peak.accumulateAndGet(count.getAsInt(), Math::max), 5, 5, TimeUnit.MILLISECONDS);
+                () -> peak.accumulateAndGet(count.getAsInt(), Math::max), nanos, nanos, TimeUnit.NANOSECONDS);
     }
 
     /** For example {@code PeakMonitor.of(server::connections)}. */
