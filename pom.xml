@@ -13,6 +13,7 @@
     <module>exclusive-pool-core</module>
     <module>exclusive-pool-spring-boot-starter</module>
     <module>sample-app</module>
+    <module>acceptance</module>
   </modules>
 
   <properties>

@@ -1,0 +1,4 @@
+@NullMarked
+package dev.exclusivepool.acceptance;
+
+import org.jspecify.annotations.NullMarked;
