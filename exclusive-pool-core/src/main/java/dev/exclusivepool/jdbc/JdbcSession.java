@@ -57,6 +57,9 @@ final class JdbcSession implements Session<Connection> {
     private volatile Condition condition = Condition.REUSABLE;
     private volatile boolean cancelled;
     private volatile boolean failedCheck;
+    /** Guarded by {@link #cancelling}. */
+    private boolean cancelSent;
+
     private @Nullable LentConnection taskLoan;
 
     JdbcSession(
@@ -358,25 +361,30 @@ final class JdbcSession implements Session<Connection> {
         return running != null || (socket != null && socket.isUnanswered());
     }
 
+    /** Cancelling takes a second connection, which needs a spare place or else takes this one's. */
     private void cancelOnServer(@Nullable Statement statement) throws SQLException {
-        if (!dialect.cancelLogsIn()) {
+        if (socket == null) {
             dialect.cancel(statement);
             return;
         }
         cancelling.lock();
         try (Connector.Place place = login.sparePlaces().tryReserve()) {
-            if (socket != null && socket.hasHungUp()) {
-                // The session is named by a number, which a restarted server gives to someone else.
+            // A login names the session by a number, which a restarted server gives to someone else.
+            if (socket.hasHungUp() && (cancelSent || dialect.cancelLogsIn())) {
                 return;
             }
-            if (place == null && socket != null) {
-                // The second session takes this one's place.
+            if (place == null) {
                 refuseWork();
                 socket.close();
             }
-            Wire.during(CANCEL_TIMEOUT, () -> dialect.cancel(statement));
-            if (socket != null && socket.isClosed()) {
-                socket.awaitHangUp(HANG_UP);
+            cancelSent = cancelled;
+            try {
+                Wire.during(CANCEL_TIMEOUT, () -> dialect.cancel(statement));
+            } finally {
+                if (cancelled) {
+                    // This also frees a holder whose server hears no cancel.
+                    socket.awaitHangUp(HANG_UP);
+                }
             }
         } finally {
             cancelling.unlock();

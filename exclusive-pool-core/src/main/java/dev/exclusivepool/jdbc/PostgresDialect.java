@@ -82,7 +82,7 @@ final class PostgresDialect extends Dialect {
         execute("DISCARD SEQUENCES");
     }
 
-    /** A cancel request does not log in, and the server does not count it as a connection. */
+    /** Unlike Statement.cancel(), this still works after the connection has closed. */
     @Override
     void cancel(@Nullable Statement running) throws SQLException {
         if (executor == null) {

@@ -26,10 +26,16 @@ final class Wire implements AutoCloseable {
         return wire;
     }
 
-    /** Runs a short-lived login of the driver's own, and waits for the server to let go of it. */
+    /** Runs an action that makes the driver open a short-lived connection, and waits for the server to let go of it. */
     static void during(Duration timeout, SqlAction action) throws SQLException {
+        // An interrupt is often the very reason for a cancel.
+        boolean interrupted = Thread.interrupted();
         try (Wire ignored = watch(timeout)) {
             action.run();
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
         }
     }
 

@@ -32,6 +32,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -289,6 +290,25 @@ abstract class ServerContract extends HygieneContract {
                 .isInstanceOf(PoolException.class);
         awaitSlowQueries(0);
         assertThat(ask(pool, "select count(*) from item")).isEqualTo("0");
+        assertThat(relay.peak()).isOne();
+    }
+
+    @Test
+    void aTaskThatTimesOutOnASilentNetworkIsLetGo() {
+        ExclusiveDataSource pool = open();
+        CompletableFuture<Void> letGo = new CompletableFuture<>();
+        Future<String> task = pool.pool().submit(connection -> {
+            try {
+                return ask(connection, slowQuery());
+            } finally {
+                letGo.complete(null);
+            }
+        });
+        awaitSlowQueries(1);
+        relay.silence();
+        task.cancel(true);
+        assertThat(letGo).succeedsWithin(ofSeconds(8));
+        relay.restore();
     }
 
     @Test
