@@ -19,6 +19,9 @@ final class Effects {
     /** Asks for the key that the session generated last. */
     static final int RECALLS_KEY = 1 << 7;
 
+    /** Asks about the statement before it, so the pool must run nothing in between. */
+    static final int LOOKS_BACK = 1 << 8;
+
     private Effects() {}
 
     /** The effects of running {@code first} and then {@code second}. */

@@ -5,6 +5,7 @@ import static dev.exclusivepool.jdbc.Effects.CHANGES;
 import static dev.exclusivepool.jdbc.Effects.DOUBT;
 import static dev.exclusivepool.jdbc.Effects.DRAWS_KEY;
 import static dev.exclusivepool.jdbc.Effects.ENDS;
+import static dev.exclusivepool.jdbc.Effects.LOOKS_BACK;
 import static dev.exclusivepool.jdbc.Effects.RECALLS_KEY;
 import static dev.exclusivepool.jdbc.Effects.TRANSACTION_SQL;
 import static dev.exclusivepool.jdbc.Effects.WRITES;
@@ -28,15 +29,15 @@ import org.jspecify.annotations.Nullable;
  */
 abstract class Loan {
     /** The holder called the connection. The lower bits of the marks are {@link Effects}. */
-    static final int USED = 1 << 8;
+    static final int USED = 1 << 9;
     /** The holder took a driver's object, and could do anything with it. */
-    static final int UNWRAPPED = 1 << 9;
+    static final int UNWRAPPED = 1 << 10;
     /** The holder left auto-commit at the opposite of its default. */
-    static final int AUTO_COMMIT_FLIPPED = 1 << 10;
+    static final int AUTO_COMMIT_FLIPPED = 1 << 11;
     /** The driver was called since the last commit or rollback. */
-    static final int UNFINISHED = 1 << 11;
+    static final int UNFINISHED = 1 << 12;
     /** Something that may have written has run since the last commit or rollback. */
-    static final int MAY_HAVE_WRITTEN = 1 << 12;
+    static final int MAY_HAVE_WRITTEN = 1 << 13;
 
     private static final int LASTING = DOUBT | CHANGES | TRANSACTION_SQL | DRAWS_KEY;
     private static final int SWEEP_AFTER = 32;
@@ -137,7 +138,7 @@ abstract class Loan {
                 marks |= RECALLS_KEY;
                 session.forgetEarlierKeys();
             }
-            if ((effects & DOUBT) != 0) {
+            if ((effects & (DOUBT | LOOKS_BACK)) == DOUBT) {
                 if (isTask() && !has(MAY_HAVE_WRITTEN)) {
                     session.dialect.markWrites();
                 }

@@ -35,6 +35,8 @@ final class SqlClassifier {
     /** Set once a routine's body has begun, where COMMIT and END are not the caller's. */
     private boolean inBody;
 
+    private boolean looksBack;
+
     private SqlClassifier(SqlLexer lexer, Database database) {
         this.lexer = lexer;
         this.database = database;
@@ -63,6 +65,7 @@ final class SqlClassifier {
                 advance();
             }
         } while (!token.equals(SqlLexer.END));
+        effects |= looksBack ? Effects.LOOKS_BACK : 0;
         return lexer.hidesCode() ? effects | DOUBT | CHANGES : effects;
     }
 
@@ -235,6 +238,7 @@ final class SqlClassifier {
         beforePrevious = previous;
         previous = token;
         token = lexer.next();
+        looksBack |= database.speaksMySql() && isOneOf(token, "found_rows", "row_count", "diagnostics");
         return token;
     }
 }

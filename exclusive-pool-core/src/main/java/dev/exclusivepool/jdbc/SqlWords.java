@@ -73,7 +73,7 @@ final class SqlWords {
             pow quarter quote rand schema sec_to_time second sha1 sha2 sleep soundex space std str_to_date strcmp
             subdate substring_index subtime sysdate time_format time_to_sec timediff timestampadd timestampdiff
             to_base64 to_days to_seconds truncate ucase unhex unix_timestamp user utc_date utc_time utc_timestamp uuid
-            uuid_short version week weekday weekofyear year yearweek
+            uuid_short found_rows row_count version week weekday weekofyear year yearweek
             """);
 
     private static final Set<String> H2 = words("""

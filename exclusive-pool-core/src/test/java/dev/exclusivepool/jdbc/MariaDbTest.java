@@ -111,6 +111,16 @@ class MariaDbTest extends ServerContract {
     }
 
     @Test
+    void thePoolsOwnQuestionsDoNotDisturbTheRowCounts() {
+        open().pool().execute(connection -> {
+            run(connection, "select sql_calc_found_rows * from seq_1_to_7 limit 1", "set @found = found_rows()");
+            assertThat(ask(connection, "select @found")).isEqualTo("7");
+            run(connection, "insert into item values (1), (2)");
+            return assertThat(ask(connection, "select row_count()")).isEqualTo("2");
+        });
+    }
+
+    @Test
     void setCatalogIsPutBack() throws SQLException {
         ExclusiveDataSource pool = open();
         try (Connection first = pool.getConnection()) {

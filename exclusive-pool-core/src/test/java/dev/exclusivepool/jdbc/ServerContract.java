@@ -250,6 +250,31 @@ abstract class ServerContract extends HygieneContract {
     }
 
     @Test
+    void withTheApplicationsOwnSocketsTheDriversTimeoutsDoTheWork() throws Exception {
+        ExclusiveDataSource pool = open(
+                ExclusiveDataSource.builder(url()).property("socketFactory", PlainSocketFactory.class.getName()),
+                settings().count(1).validationTimeout(ofSeconds(1)).loginTimeout(ofSeconds(2)));
+        assertThatThrownBy(() -> pool.pool().execute(connection -> ask(connection, slowQuery()), ofSeconds(1)))
+                .isInstanceOf(PoolException.class);
+        awaitSlowQueries(0);
+        run(pool, setTenant("a"));
+        Connection dirty = pool.getConnection();
+        assertThat(dirty.getNetworkTimeout()).isZero();
+        run(dirty, setTenant("a"));
+        relay.silence();
+        assertThat(timed(() -> {
+                    dirty.close();
+                    return null;
+                }))
+                .isLessThan(ofSeconds(5));
+        int logins = relay.accepted();
+        Future<String> waiter = threads.submit(() -> ask(pool, getTenant()));
+        await().until(() -> relay.accepted() >= logins + 2);
+        relay.restore();
+        assertThat(waiter.get()).isNullOrEmpty();
+    }
+
+    @Test
     void aLoginThatNeverAnswersGivesItsPlaceBack() throws Exception {
         ExclusiveDataSource pool =
                 open(settings().minimumPoolSize(1).maximumPoolSize(2).loginTimeout(ofSeconds(2)));
