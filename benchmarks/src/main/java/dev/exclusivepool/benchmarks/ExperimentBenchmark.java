@@ -1,6 +1,7 @@
 package dev.exclusivepool.benchmarks;
 
 import dev.exclusivepool.Caps;
+import dev.exclusivepool.LimiterSnapshot;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Shard;
@@ -24,14 +25,15 @@ import java.util.stream.Stream;
 
 /**
  * The realtime limiter's published experiment: 100 clients loop on a query over 16 shards on eight servers, with the
- * limiter off and with each of its caps at 40. Each run has a new pool and a warm-up, and the settings take turns at
- * going first.
+ * limiter off and with each of its caps at 40. Each run has a new pool and repeats its warm-up until that pool has
+ * stopped growing, and the settings take turns at going first.
  */
 public final class ExperimentBenchmark {
     private static final int NODES = 8;
     private static final int SHARDS = 16;
     private static final int CLIENTS = 100;
     private static final int CAP = 40;
+    private static final int MOST_WARM_UPS = 12;
     private static final String USER = "bench";
     private static final String PASSWORD = "bench-secret";
     private static final List<Setting> SETTINGS = List.of(
@@ -41,7 +43,7 @@ public final class ExperimentBenchmark {
 
     private record Setting(String name, Caps caps, int publishedOnFour, int publishedPerNode) {}
 
-    private record Run(Setting setting, Clients.Result result, int peak, List<Sample> samples) {}
+    private record Run(Setting setting, Clients.Result result, boolean settled, int peak, List<Sample> samples) {}
 
     /** Enough of a shard's rows to tell that they are the right ones. */
     private record Digest(long rows, long sumOfIds) {}
@@ -58,8 +60,8 @@ public final class ExperimentBenchmark {
         Options options = new Options(
                 args,
                 "--rows=200000",
-                "--seconds=15",
-                "--warm-up=10",
+                "--seconds=10",
+                "--warm-up=4",
                 "--rounds=3",
                 "--chart=benchmarks/target/experiment.svg");
         int rows = options.number("rows");
@@ -140,11 +142,24 @@ public final class ExperimentBenchmark {
                 ExclusiveDataSource source = ExclusiveDataSource.builder(
                                 servers.get(0).url("{node}"))
                         .build(settings)) {
-            Clients.Result result = new Clients()
-                    .looping(USER, CLIENTS, () -> check(source.pool().fanOut(shards)))
-                    .run(warmUp, seconds);
-            return new Run(setting, result, sockets.peak(), List.copyOf(sockets.samples()));
+            Clients clients = new Clients()
+                    .looping(USER, CLIENTS, () -> check(source.pool().fanOut(shards)));
+            // Without caps the pool opens many times more connections. Measuring those logins would flatter the caps.
+            boolean settled = false;
+            for (int i = 0; i < MOST_WARM_UPS && !settled; i++) {
+                int before = source.pool().counts().current();
+                clients.run(0, warmUp);
+                settled = openOrOpening(source) <= before * 1.05;
+            }
+            Clients.Result result = clients.run(1, seconds);
+            return new Run(setting, result, settled, sockets.peak(), List.copyOf(sockets.samples()));
         }
+    }
+
+    private static int openOrOpening(ExclusiveDataSource source) {
+        return source.pool().limiter().snapshot().nodes().values().stream()
+                .mapToInt(LimiterSnapshot.Node::open)
+                .sum();
     }
 
     private List<Digest> check(List<Digest> found) {
@@ -196,6 +211,8 @@ public final class ExperimentBenchmark {
                 targets.atLeast(setting.name() + ": throughput against off", ratio.median(), 0.95);
             }
         }
+        long unsettled = runs.stream().filter(run -> !run.settled()).count();
+        targets.check("No run is measured while its pool still grows", unsettled, unsettled == 0);
         System.out.println(table);
         return targets.report();
     }
