@@ -52,12 +52,17 @@ final class PoolHealthIndicator extends AbstractHealthIndicator {
     private Status status(String node, NodeStatus status) {
         return switch (status.state()) {
             case UP, FULL -> Status.UP;
-            case UNKNOWN, SLOW -> Status.UNKNOWN;
+            case UNKNOWN -> Status.UNKNOWN;
+            // A driver may take seconds to give up on a server whose connections have all broken.
+            case SLOW -> status.lastError() == null || isConnected(node) ? Status.UNKNOWN : Status.DOWN;
             // Connections from before a password changed go on working.
-            case REJECTING ->
-                pool.snapshot().nodes().getOrDefault(node, Counts.NONE).current() > 0 ? Status.UP : Status.DOWN;
+            case REJECTING -> isConnected(node) ? Status.UP : Status.DOWN;
             case DOWN -> Status.DOWN;
         };
+    }
+
+    private boolean isConnected(String node) {
+        return pool.snapshot().nodes().getOrDefault(node, Counts.NONE).current() > 0;
     }
 
     private static Map<String, Object> details(NodeStatus status) {

@@ -171,6 +171,7 @@ class EndpointsTest {
             realtimepool  | {'enabled': false, 'maxPoolSizePerWorker': 0}        | maxPoolSizePerWorker must be from 1
             realtimepool  | {'maxPoolSizePerWorker': 2147483648}                 | 2147483648
             realtimepool  | {'maxPoolSizePerWorker': 2.5}                        | whole number
+            realtimepool  | {'maxPoolSizePerWorker': '1 0'}                      | whole number
             realtimepool  | {'maxPoolSizePerWorker': ''}                         | whole number
             realtimepool  | {'maxPoolSizePerWorker': 5, 'enabled': 'maybe'}      | true or false
             realtimepool  | {'maxPoolSizePerWorker': 5, 'maxPoolSizePerUser': 1} | no field named 'maxPoolSizePerUser'

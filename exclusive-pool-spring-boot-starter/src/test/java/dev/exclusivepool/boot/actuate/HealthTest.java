@@ -86,6 +86,21 @@ class HealthTest {
     }
 
     @Test
+    void isDownWithoutWaitingForAHungLoginOnceItsConnectionsHaveBroken() {
+        runner.withBean(
+                        DataSource.class,
+                        () -> open(StubPools.settings("default").loginTimeout(Duration.ofSeconds(60))))
+                .run(context -> {
+                    relay.hangNextLogins(100);
+                    relay.cut();
+
+                    await().until(() -> health(context, "db").getStatus().equals(Status.DOWN));
+                    relay.refuse();
+                    relay.cut();
+                });
+    }
+
+    @Test
     void oneDeadShardShowsInTheDetailsOnly() {
         try (Relay shard = Relay.to(server)) {
             shard.refuse();
