@@ -195,7 +195,8 @@ final class Housekeeper {
     private static boolean willNotOpen(Lane lane) {
         Limit blocker = lane.blocker();
         boolean waitsItsTurn = blocker != null && blocker.held >= blocker.cap && !lane.node.isSilent();
-        return lane.node.isDown() || !(lane.hasEstablished() || waitsItsTurn);
+        boolean cutOff = blocker != null && blocker.share != null && blocker.share.isHopeless();
+        return lane.node.isDown() || !(lane.hasEstablished() || (waitsItsTurn && !cutOff));
     }
 
     private Map<Thread, Long> holdingSince() {

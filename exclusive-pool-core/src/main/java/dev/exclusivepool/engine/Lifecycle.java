@@ -266,6 +266,7 @@ final class Lifecycle {
 
     private void unreference(Lane lane) {
         lane.references--;
+        lane.node.limit.openChanged();
         lane.discardIfUnused();
         limiter.forgetIfUnused(lane.node.limit);
         limiter.signalProgress();

@@ -45,6 +45,10 @@ class Limit {
 
     boolean dirty;
 
+    /** Set if the cap is shared between instances: {@link #cap} is then this instance's part of it. */
+    @Nullable
+    Share share;
+
     private final TreeSet<Lane> parked = new TreeSet<>(FEWEST_THEN_OLDEST);
 
     /** Null, the only parked lane, or ANYONE: one field, so that a returner reads one consistent answer. */
@@ -81,6 +85,18 @@ class Limit {
 
     final void opened() {
         peak = Math.max(peak, ++open);
+        openChanged();
+    }
+
+    final void openChanged() {
+        if (share != null) {
+            share.budget.wake();
+        }
+    }
+
+    /** Whether a shared cap is about to give this instance another place. */
+    final boolean mayGrow() {
+        return share != null && share.mayGrow;
     }
 
     /** The waiting lane that holds fewest. */
@@ -91,6 +107,9 @@ class Limit {
     final void park(Lane lane) {
         parked.add(lane);
         announce();
+        if (share != null) {
+            share.lacking();
+        }
     }
 
     final void unpark(Lane lane) {

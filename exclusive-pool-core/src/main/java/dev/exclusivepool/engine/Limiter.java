@@ -41,6 +41,10 @@ public final class Limiter implements RealtimeLimiter {
     /** Queues with waiters plus watched limits. At zero, a returner has nobody to look for. */
     volatile int pressure;
 
+    /** Set before the limiter is used, if its caps are shared between instances. */
+    @Nullable
+    SharedBudget budget;
+
     private volatile Caps caps;
 
     /** Makes {@link #update} atomic without running the caller's function under the engine's lock. */
@@ -75,8 +79,16 @@ public final class Limiter implements RealtimeLimiter {
             Caps before = caps;
             Caps after = change.apply(before);
             if (!after.equals(before)) {
-                locked(() -> apply(after));
+                locked(() -> {
+                    apply(after);
+                    if (budget != null) {
+                        budget.announceCaps();
+                    }
+                });
                 LOG.info("Caps changed from {} to {}", before, after);
+                if (budget != null) {
+                    budget.awaitAnnouncement();
+                }
             }
             return after;
         } finally {
@@ -84,7 +96,7 @@ public final class Limiter implements RealtimeLimiter {
         }
     }
 
-    private void apply(Caps changed) {
+    void apply(Caps changed) {
         caps = changed;
         for (NodeLimit node : nodes.values()) {
             node.apply(changed);
@@ -96,7 +108,7 @@ public final class Limiter implements RealtimeLimiter {
 
     @Override
     public LimiterSnapshot snapshot() {
-        return read(() -> Snapshots.ofLimiter(caps, nodes.values(), pools));
+        return read(() -> Snapshots.ofLimiter(caps, nodes.values(), pools, budget));
     }
 
     @Override
@@ -120,8 +132,13 @@ public final class Limiter implements RealtimeLimiter {
         return pools;
     }
 
+    @Nullable
+    NodeLimit nodeLimit(String name) {
+        return nodes.get(name);
+    }
+
     NodeLimit retainNode(String name) {
-        NodeLimit node = nodes.computeIfAbsent(name, key -> new NodeLimit(key, caps));
+        NodeLimit node = nodes.computeIfAbsent(name, key -> new NodeLimit(key, caps, budget));
         node.pools++;
         return node;
     }
@@ -130,6 +147,7 @@ public final class Limiter implements RealtimeLimiter {
     void forgetIfUnused(NodeLimit node) {
         if (node.pools == 0 && node.open == 0) {
             nodes.remove(node.name, node);
+            node.openChanged();
         }
     }
 

@@ -4,6 +4,7 @@ import dev.exclusivepool.Caps;
 import dev.exclusivepool.PoolStatistics.Bottleneck;
 import java.util.Map;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** A node's cap over all pools, with the caps of the users who are there now. Guarded by the limiter's lock. */
 final class NodeLimit extends Limit {
@@ -17,19 +18,23 @@ final class NodeLimit extends Limit {
     /** When any pool last logged in here. */
     long loggedInAt = -1;
 
-    NodeLimit(String name, Caps caps) {
+    private final @Nullable SharedBudget budget;
+
+    NodeLimit(String name, Caps caps, @Nullable SharedBudget budget) {
         super(Bottleneck.NODE_CAP, UNBOUNDED);
         this.name = name;
+        this.budget = budget;
         apply(caps);
     }
 
     void apply(Caps caps) {
-        cap = caps.enabled() ? caps.forNode(name) : UNBOUNDED;
-        users.forEach((user, limit) -> limit.cap = userCap(caps, user));
+        cap = budget != null ? budget.bind(this, name, null) : caps.enabled() ? caps.forNode(name) : UNBOUNDED;
+        users.forEach((user, limit) -> limit.cap = userCap(caps, user, limit));
     }
 
     UserLimit retain(String user, Caps caps) {
-        UserLimit limit = users.computeIfAbsent(user, key -> new UserLimit(userCap(caps, user)));
+        UserLimit limit = users.computeIfAbsent(user, key -> new UserLimit());
+        limit.cap = userCap(caps, user, limit);
         limit.references++;
         return limit;
     }
@@ -37,19 +42,20 @@ final class NodeLimit extends Limit {
     void release(String user, UserLimit limit) {
         if (--limit.references == 0) {
             users.remove(user);
+            limit.openChanged();
         }
     }
 
-    private static int userCap(Caps caps, String user) {
-        return caps.enabled() ? caps.forUser(user) : UNBOUNDED;
+    private int userCap(Caps caps, String user, UserLimit limit) {
+        return budget != null ? budget.bind(limit, name, user) : caps.enabled() ? caps.forUser(user) : UNBOUNDED;
     }
 
     /** One user's cap on the node. */
     static final class UserLimit extends Limit {
         private int references;
 
-        private UserLimit(int cap) {
-            super(Bottleneck.USER_CAP, cap);
+        private UserLimit() {
+            super(Bottleneck.USER_CAP, UNBOUNDED);
         }
     }
 }

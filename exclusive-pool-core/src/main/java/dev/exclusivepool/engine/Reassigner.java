@@ -97,7 +97,7 @@ final class Reassigner {
     private static long movesAt(Slot slot, Lane claimant, Limit limit) {
         WaitQueue needy = needy(claimant);
         Lane owner = slot.lane;
-        if (owner == claimant || owner.serves(needy) || !claimant.isBlockedBy(limit)) {
+        if (owner == claimant || owner.serves(needy) || !claimant.isBlockedBy(limit) || limit.mayGrow()) {
             return Scheduler.NEVER;
         }
         return Turns.movesAt(

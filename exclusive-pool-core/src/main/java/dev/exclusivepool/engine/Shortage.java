@@ -23,6 +23,10 @@ record Shortage(
                 .orElse(lanes.get(0));
         PoolNode node = lane.node;
         Limit blocker = lane.blocker();
+        // A share is only as large as the pool has use for, so a full pool fills it too.
+        if (blocker != null && blocker.share != null && blocker.cap < blocker.share.cap && lane.isBlockedBy(lane.pool.limit)) {
+            blocker = lane.pool.limit;
+        }
         Throwable cause = null;
         Bottleneck bottleneck;
         String why;
@@ -53,11 +57,13 @@ record Shortage(
         }
         String counts = ". Open: " + count(lane.userLimit) + " for the user, " + count(node.limit) + " on the node, "
                 + count(lane.pool.limit) + " in the pool; " + queue.size + " waiting on this route.";
+        counts += blocker != null && blocker.share != null && blocker.share.binds ? blocker.share.explain() : "";
         return new Shortage(bottleneck, why + counts + (blocker == null ? "" : holders(blocker, lane, caller)), cause);
     }
 
     private static String count(Limit limit) {
-        return limit.open + (limit.cap == Limit.UNBOUNDED ? "" : " of " + limit.cap);
+        int cap = limit.share != null ? limit.share.cap : limit.cap;
+        return limit.open + (cap == Limit.UNBOUNDED ? "" : " of " + cap);
     }
 
     private static String holders(Limit limit, Lane lane, @Nullable Thread caller) {

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** Reads the engine's state into the public records, under the limiter's lock. Each slot is read once (promise 7). */
 final class Snapshots {
@@ -85,7 +86,7 @@ final class Snapshots {
         return Shortage.oneLine(thread.getName().isEmpty() ? thread.toString() : thread.getName());
     }
 
-    static LimiterSnapshot ofLimiter(Caps caps, Collection<NodeLimit> limits, Collection<Pool> pools) {
+    static LimiterSnapshot ofLimiter(Caps caps, Collection<NodeLimit> limits, Collection<Pool> pools, @Nullable SharedBudget budget) {
         Map<Limit, Integer> waiting = new HashMap<>();
         for (Pool pool : pools) {
             for (WaitQueue queue : pool.waitingQueues) {
@@ -105,7 +106,7 @@ final class Snapshots {
                     new LimiterSnapshot.Node(
                             node.open, node.peak, waiting.getOrDefault(node, 0), Collections.unmodifiableMap(users)));
         }
-        return new LimiterSnapshot(caps, Collections.unmodifiableMap(nodes));
+        return new LimiterSnapshot(caps, Collections.unmodifiableMap(nodes), budget == null ? null : budget.snapshot());
     }
 
     /** Nodes among {@code unanswered} were asked and have not replied. */

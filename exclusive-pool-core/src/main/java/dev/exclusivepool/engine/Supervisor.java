@@ -65,6 +65,9 @@ final class Supervisor {
     /** Waits for the connections that fill the minimum, as far as the caps have room for them. */
     void awaitFirstConnections() throws InterruptedException {
         boolean needsAll = !settings.highAvailability();
+        if (limiter.budget != null) {
+            limiter.budget.awaitPlaces();
+        }
         limiter.await(
                 () -> (needsAll && pool.startFailure != null) || !isOpening(),
                 limiter.scheduler.now() + startTimeout());

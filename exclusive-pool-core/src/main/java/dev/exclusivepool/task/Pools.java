@@ -1,11 +1,14 @@
 package dev.exclusivepool.task;
 
+import dev.exclusivepool.BudgetStore;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.RealtimeLimiter;
+import dev.exclusivepool.SharedLimiter;
 import dev.exclusivepool.engine.Limiter;
+import dev.exclusivepool.engine.SharedBudget;
 
 /** Makes limiters, and pools for any kind of connection. JDBC and DolphinDB have builders of their own. */
 public final class Pools {
@@ -14,6 +17,15 @@ public final class Pools {
     /** A limiter for any number of pools. It has threads only while it has open pools, and needs no closing. */
     public static RealtimeLimiter limiter(Caps caps) {
         return new Limiter(caps);
+    }
+
+    /**
+     * A limiter whose caps bound all instances that use the same store. It has a thread until it is closed.
+     *
+     * @throws RuntimeException the store's own, if it cannot be reached now
+     */
+    public static SharedLimiter sharedLimiter(Caps caps, BudgetStore store) {
+        return SharedBudget.join(caps, store);
     }
 
     /**
