@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
  * @param nodes this instance's counts
  * @param shared null unless the caps are shared between instances
  */
-public record LimiterSnapshot(Caps caps, Map<String, Node> nodes, @Nullable Shared shared) {
+public record LimiterSnapshot(
+        Caps caps, Map<String, Node> nodes, @Nullable Shared shared) {
     /**
      * A node of one of the limiter's pools.
      *

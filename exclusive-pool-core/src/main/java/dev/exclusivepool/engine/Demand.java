@@ -96,7 +96,7 @@ final class Demand {
         List<PoolNode> working = pool.nodeList.candidates().stream()
                 .filter(node -> !node.isFailing())
                 .toList();
-        long missing = (pool.discovering ? 1 : pool.minimum) - pool.limit.held;
+        long missing = (long) (pool.discovering ? 1 : pool.minimum) - pool.limit.held;
         for (String filler : pool.fillers) {
             if (missing > 0 && working.stream().allMatch(node -> pool.reaches(filler, node))) {
                 long each = divideUp(missing, Math.max(1, working.size()));

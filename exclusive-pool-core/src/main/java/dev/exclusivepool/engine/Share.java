@@ -81,8 +81,9 @@ final class Share {
     void giveUpUnused(long now, long storeSeenAt) {
         int needed = (int) Math.min(cap, Math.max(Math.max(open(), held()), Math.max(wanted, welcome)));
         unusedSince = places > needed ? Math.min(unusedSince, now) : Scheduler.NEVER;
-        boolean longEnough = user != null && needed == 0 ? unusedSince <= now : unusedSince <= now - KEPT_UNUSED;
-        if (longEnough && storeSeenAt > unusedSince) {
+        // Users come and go by the thousand, and each that is remembered lengthens every report.
+        boolean userHasGone = user != null && needed == 0;
+        if ((userHasGone || unusedSince <= now - KEPT_UNUSED) && storeSeenAt > unusedSince) {
             places = needed;
             unusedSince = Scheduler.NEVER;
             enforce();
@@ -159,7 +160,8 @@ final class Share {
 
     /** For an error, if this limit is in the way. */
     String explain() {
-        return " The caps are shared by " + budget.instances() + " instance(s), of which this one has " + places + " of "
+        return " The caps are shared by " + budget.instances() + " instance(s), of which this one has " + places
+                + " of "
                 + cap + " places"
                 + (budget.isReachable()
                         ? "; all together have " + totalOpen + " open."

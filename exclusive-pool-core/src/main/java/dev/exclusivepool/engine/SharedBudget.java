@@ -117,7 +117,8 @@ public final class SharedBudget implements SharedLimiter {
         while (!closed) {
             long began = scheduler.now();
             long next = goRound();
-            // Resting as long as a round took lets events gather, and keeps large reports from filling the store's time.
+            // Resting as long as a round took lets events gather, and keeps large reports from filling the store's
+            // time.
             long rested = scheduler.now() + Math.max(SHORTEST_REST, Math.min(SOON, scheduler.now() - began) / 2);
             while (!closed && scheduler.now() < (woken ? rested : next)) {
                 scheduler.parkUntil(woken ? rested : next);
@@ -177,7 +178,8 @@ public final class SharedBudget implements SharedLimiter {
     }
 
     private void exchange(Round round) {
-        Runnable cancelSlow = unlessAnswered(round, Turns.TURN, () -> shares.values().forEach(Share::stopGrowing));
+        Runnable cancelSlow =
+                unlessAnswered(round, Turns.TURN, () -> shares.values().forEach(Share::stopGrowing));
         Runnable cancelLost = unlessAnswered(round, PATIENCE, () -> lose("no answer"));
         try {
             Answer answer = store.exchange(round.report);
@@ -230,7 +232,9 @@ public final class SharedBudget implements SharedLimiter {
         shares.values().forEach(Share::stopGrowing);
         if (reachable && !closed) {
             limiter.afterUnlock(() -> LOG.warn(
-                    "{} is unreachable ({}). This instance keeps the places that it has, and gets no more", store, why));
+                    "{} is unreachable ({}). This instance keeps the places that it has, and gets no more",
+                    store,
+                    why));
         }
         reachable = false;
         limiter.signalProgress();
@@ -247,7 +251,8 @@ public final class SharedBudget implements SharedLimiter {
         try {
             store.leave(empty);
         } catch (RuntimeException e) {
-            LOG.warn("Could not give this instance's places back to {}, so they expire: {}", store, Shortage.oneLine(e));
+            LOG.warn(
+                    "Could not give this instance's places back to {}, so they expire: {}", store, Shortage.oneLine(e));
         }
     }
 

@@ -24,7 +24,10 @@ record Shortage(
         PoolNode node = lane.node;
         Limit blocker = lane.blocker();
         // A share is only as large as the pool has use for, so a full pool fills it too.
-        if (blocker != null && blocker.share != null && blocker.cap < blocker.share.cap && lane.isBlockedBy(lane.pool.limit)) {
+        if (blocker != null
+                && blocker.share != null
+                && blocker.cap < blocker.share.cap
+                && lane.isBlockedBy(lane.pool.limit)) {
             blocker = lane.pool.limit;
         }
         Throwable cause = null;

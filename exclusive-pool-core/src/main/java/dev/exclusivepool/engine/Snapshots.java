@@ -86,7 +86,8 @@ final class Snapshots {
         return Shortage.oneLine(thread.getName().isEmpty() ? thread.toString() : thread.getName());
     }
 
-    static LimiterSnapshot ofLimiter(Caps caps, Collection<NodeLimit> limits, Collection<Pool> pools, @Nullable SharedBudget budget) {
+    static LimiterSnapshot ofLimiter(
+            Caps caps, Collection<NodeLimit> limits, Collection<Pool> pools, @Nullable SharedBudget budget) {
         Map<Limit, Integer> waiting = new HashMap<>();
         for (Pool pool : pools) {
             for (WaitQueue queue : pool.waitingQueues) {

@@ -1,0 +1,195 @@
+package dev.exclusivepool.boot.redis;
+
+import static dev.exclusivepool.boot.redis.Fleet.at;
+import static dev.exclusivepool.boot.redis.Fleet.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.exclusivepool.Caps;
+import dev.exclusivepool.boot.redis.Fleet.Instance;
+import dev.exclusivepool.testing.RedisServer;
+import dev.exclusivepool.testing.Relay;
+import java.time.Duration;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.data.redis.core.RedisCallback;
+
+/** What instances do when Redis, or the way to it, fails. {@link ThreeJvmsTest} has the instances' own failures. */
+class RedisFaultsTest {
+    private static final Caps SIX = Caps.of(6, 6);
+
+    private final Fleet fleet = new Fleet();
+    private RedisServer redis;
+    private Relay relay;
+
+    @BeforeEach
+    void startRedis() {
+        redis = RedisServer.start();
+        relay = Relay.to(redis);
+    }
+
+    @AfterEach
+    void stopAll() {
+        relay.restore();
+        try {
+            fleet.close();
+        } finally {
+            relay.close();
+            redis.close();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void withoutRedisAnInstanceServesAndReopensButDoesNotGrow(boolean silently) {
+        Instance only = fleet.start(at(relay.port()), Caps.of(9, 6), s -> s.minimumPoolSize(2));
+        if (silently) {
+            relay.silence();
+        } else {
+            relay.refuse();
+            relay.cut();
+        }
+
+        fleet.nodes.killSessions("a");
+        only.pool.checkNodes(Duration.ofSeconds(1));
+        eventually(() -> assertThat(fleet.nodes.logins("a")).isGreaterThan(2));
+        only.load(8);
+        eventually(() -> assertThat(only.totals().reachable()).isFalse());
+        only.awaitCalls(100);
+
+        assertThat(fleet.nodes.logins("a")).isEqualTo(4);
+        assertThat(fleet.nodes.peak("a")).isEqualTo(2);
+        relay.restore();
+        only.awaitConnections(6);
+        assertThat(only.totals().reachable()).isTrue();
+    }
+
+    @Test
+    void withNoPlaceAndNoRedisATaskFailsAndSaysWhy() {
+        fleet.start(redis.port(), Caps.of(1, 1));
+        Instance late = fleet.start(at(relay.port()), Caps.of(1, 1), s -> s.connectionTimeout(Duration.ofMillis(300)));
+        relay.silence();
+
+        assertThatThrownBy(() -> late.pool.execute(connection -> 1)).hasMessageContaining("Redis is unreachable");
+    }
+
+    @Test
+    void afterAnEmptyRestartNobodyGrowsUntilEveryoneHasReported() {
+        Instance slow = fleet.start(relay.port(), SIX).load(8);
+        Instance quick = fleet.start(redis.port(), SIX).load(8);
+        eventually(() -> assertThat(List.of(slow, quick)).allMatch(each -> each.connections() == 3));
+        quick.shared.limiter().update(caps -> caps.withUserCap("batch", 1));
+
+        relay.refuse();
+        redis.restart();
+        Instance fresh = fleet.start(redis.port(), SIX).load(8);
+        quick.awaitCalls(300);
+        assertThat(fresh.connections()).isZero();
+        relay.restore();
+
+        eventually(() -> assertThat(List.of(slow, quick, fresh)).allMatch(each -> each.connections() == 2));
+        assertThat(fleet.nodes.peak("a")).isEqualTo(6);
+        assertThat(fresh.caps()).isEqualTo(SIX.withUserCap("batch", 1));
+    }
+
+    @Test
+    void aNewcomerToAnEmptyRedisWaitsForThoseWhoWereThere() {
+        fleet.start(redis.port(), SIX).load(8).awaitConnections(6);
+
+        redis.restart();
+
+        fleet.start(redis.port(), SIX).load(8).awaitConnections(3);
+        assertThat(fleet.nodes.peak("a")).isEqualTo(6);
+    }
+
+    @Test
+    void aRedisThatRestartsFromAnOldSnapshotIsNotBelieved() {
+        Instance slow = fleet.start(relay.port(), SIX);
+        Instance quick = fleet.start(redis.port(), SIX);
+        fleet.client(at(redis.port())).execute((RedisCallback<Object>) connection -> connection.execute("SAVE"));
+        slow.load(8).awaitConnections(6);
+        eventually(() -> assertThat(quick.totals().nodes().get("a").open()).isEqualTo(6));
+
+        relay.refuse();
+        redis.restart();
+        quick.load(8);
+        slow.awaitCalls(2000);
+        relay.restore();
+
+        quick.awaitConnections(3);
+        assertThat(fleet.nodes.peak("a")).isEqualTo(6);
+    }
+
+    @Test
+    void anOutageLongerThanTheLeaseCostsNobodyTheirPlaces() {
+        fleet.lease = Duration.ofSeconds(3);
+        List<Instance> both = IntStream.range(0, 2)
+                .mapToObj(i -> fleet.start(relay.port(), SIX).load(8))
+                .toList();
+        eventually(() -> assertThat(both).allMatch(each -> each.connections() == 3));
+
+        relay.silence();
+        eventually(() -> assertThat(both).noneMatch(each -> each.totals().reachable()));
+        both.get(0).awaitCalls(300);
+        relay.restore();
+
+        eventually(() -> assertThat(both).allMatch(each -> each.totals().reachable()));
+        both.get(0).awaitCalls(800);
+        assertThat(fleet.nodes.peak("a")).isEqualTo(6);
+    }
+
+    @Test
+    void anInstanceCutOffPastItsLeaseOvershootsByItsPlacesUntilItIsBack() {
+        fleet.lease = Duration.ofSeconds(2);
+        Instance cutOff = fleet.start(relay.port(), SIX).load(8);
+        Instance other = fleet.start(redis.port(), SIX).load(8);
+        eventually(() -> assertThat(List.of(cutOff, other)).allMatch(each -> each.connections() == 3));
+
+        relay.silence();
+        other.awaitConnections(6);
+        cutOff.awaitCalls(20);
+        relay.restore();
+
+        eventually(() -> assertThat(List.of(cutOff, other)).allMatch(each -> each.connections() == 3));
+        assertThat(fleet.nodes.peak("a")).isEqualTo(6 + 3);
+    }
+
+    @Test
+    void aChangeMadeWithoutRedisReachesTheOthersLater() {
+        Instance cutOff = fleet.start(relay.port(), SIX);
+        Instance other = fleet.start(redis.port(), SIX);
+        relay.silence();
+
+        cutOff.shared.limiter().update(caps -> caps.withPerNode(2));
+        assertThat(cutOff.caps().perNode()).isEqualTo(2);
+        relay.restore();
+
+        eventually(() -> assertThat(other.caps().perNode()).isEqualTo(2));
+        assertThat(cutOff.caps().perNode()).isEqualTo(2);
+    }
+
+    @Test
+    void lostMessagesUnderShiftingLoadNeverPassACap() {
+        List<Instance> all = IntStream.range(0, 4)
+                .mapToObj(i -> fleet.start(relay.port(), Caps.of(7, 5)))
+                .toList();
+        Random random = new Random(8);
+
+        for (int i = 0; i < 20; i++) {
+            Instance chosen = all.get(random.nextInt(all.size()));
+            chosen.rest();
+            chosen.load(1 + random.nextInt(6));
+            relay.cut();
+            chosen.awaitCalls(10);
+            all.get(random.nextInt(all.size())).rest();
+        }
+
+        assertThat(fleet.nodes.peak("app@a")).isEqualTo(5);
+    }
+}
