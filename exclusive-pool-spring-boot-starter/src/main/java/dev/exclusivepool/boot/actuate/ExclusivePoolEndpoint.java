@@ -90,8 +90,7 @@ class ExclusivePoolEndpoint {
                 snapshot.maximum(),
                 snapshot.idleTimeout().toString(),
                 users,
-                nodes,
-                holders);
+                nodes, holders, SharedReport.of(pool.limiter().snapshot(), nodes::containsKey, narrowing::hasUser));
     }
 
     /** The marker keeps the application's own JSON settings from renaming the fields. */
@@ -107,7 +106,7 @@ class ExclusivePoolEndpoint {
             String idleTimeout,
             Map<String, UserReport> users,
             Map<String, NodeReport> nodes,
-            List<HolderReport> holders) {}
+            List<HolderReport> holders, @Nullable SharedReport shared) {}
 
     record UserReport(int active, int idle, int current, int waiting) {}
 
