@@ -90,7 +90,9 @@ class ExclusivePoolEndpoint {
                 snapshot.maximum(),
                 snapshot.idleTimeout().toString(),
                 users,
-                nodes, holders, SharedReport.of(pool.limiter().snapshot(), nodes::containsKey, narrowing::hasUser));
+                nodes,
+                holders,
+                SharedReport.of(pool.limiter().snapshot(), nodes::containsKey, narrowing::hasUser));
     }
 
     /** The marker keeps the application's own JSON settings from renaming the fields. */
@@ -106,7 +108,8 @@ class ExclusivePoolEndpoint {
             String idleTimeout,
             Map<String, UserReport> users,
             Map<String, NodeReport> nodes,
-            List<HolderReport> holders, @Nullable SharedReport shared) {}
+            List<HolderReport> holders,
+            @Nullable SharedReport shared) {}
 
     record UserReport(int active, int idle, int current, int waiting) {}
 

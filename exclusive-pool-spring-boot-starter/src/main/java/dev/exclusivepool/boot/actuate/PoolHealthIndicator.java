@@ -47,9 +47,11 @@ final class PoolHealthIndicator extends AbstractHealthIndicator {
                 .withDetail("idle", counts.idle())
                 .withDetail("waiting", counts.waiting())
                 .withDetail("nodes", details);
-// An instance goes on serving without Redis, so that is a detail and leaves the status alone.
-SharedReport shared = SharedReport.of(pool.limiter().snapshot(), nodes::containsKey, user -> false);
-if (shared != null) { health.withDetail("shared", shared); }
+        // An instance goes on serving without Redis, so that is a detail and leaves the status alone.
+        SharedReport shared = SharedReport.of(pool.limiter().snapshot(), nodes::containsKey, user -> false);
+        if (shared != null) {
+            health.withDetail("shared", shared);
+        }
     }
 
     private Status status(String node, NodeStatus status) {

@@ -136,7 +136,14 @@ class RealtimePoolEndpoint {
             }
         });
         return new Report(
-                caps.enabled(), caps.perNode(), caps.perUser(), caps.nodeCaps(), caps.userCaps(), nodes, SharedReport.of(snapshot, narrowing::hasNode, narrowing::hasUser), others);
+                caps.enabled(),
+                caps.perNode(),
+                caps.perUser(),
+                caps.nodeCaps(),
+                caps.userCaps(),
+                nodes,
+                SharedReport.of(snapshot, narrowing::hasNode, narrowing::hasUser),
+                others);
     }
 
     /** The marker keeps the application's own JSON settings from renaming the fields. */
@@ -146,7 +153,9 @@ class RealtimePoolEndpoint {
             int maxPoolSizePerUserPerWorker,
             Map<String, Integer> nodeCaps,
             Map<String, Integer> userCaps,
-            Map<String, NodeReport> nodes, @Nullable SharedReport shared, @Nullable Map<String, Report> otherLimiters)
+            Map<String, NodeReport> nodes,
+            @Nullable SharedReport shared,
+            @Nullable Map<String, Report> otherLimiters)
             implements OperationResponseBody {}
 
     record NodeReport(int open, int peak, int waiting, int cap, Map<String, UserReport> users) {}

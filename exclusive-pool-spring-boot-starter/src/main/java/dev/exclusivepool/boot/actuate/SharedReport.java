@@ -21,7 +21,9 @@ record SharedReport(boolean reachable, int instances, Map<String, NodeReport> no
                 Map<String, UserReport> users = new TreeMap<>();
                 here.users().forEach((user, counts) -> {
                     if (hasUser.test(user)) {
-                        users.put(user, new UserReport(counts.open(), total.users().getOrDefault(user, counts.open())));
+                        users.put(
+                                user,
+                                new UserReport(counts.open(), total.users().getOrDefault(user, counts.open())));
                     }
                 });
                 nodes.put(name, new NodeReport(here.open(), total.placesHere(), total.open(), users));

@@ -1,33 +1,23 @@
 package dev.exclusivepool.boot.redis;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.exclusivepool.BudgetStore;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.SharedLimiter;
 import dev.exclusivepool.task.Pools;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.StringJoiner;
 import java.util.UUID;
 import java.util.regex.Pattern;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import org.springframework.context.Lifecycle;
-import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
-import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.core.script.RedisScript;
-import org.springframework.data.redis.listener.ChannelTopic;
-import org.springframework.data.redis.listener.RedisMessageListenerContainer;
 
 /** Carries an instance's reports to {@code exchange.lua}, which decides who gets what, and its answers back. */
 public final class RedisBudgetStore implements BudgetStore {
-    private static final Logger LOG = LoggerFactory.getLogger(RedisBudgetStore.class);
     private static final String FORMAT = "v1";
     private static final Pattern PREFIX = Pattern.compile("[^{}\\p{Cntrl}]{1,200}");
     private static final Duration SHORTEST_LEASE = HEARTBEAT.multipliedBy(4);
@@ -37,7 +27,7 @@ public final class RedisBudgetStore implements BudgetStore {
 
     private final RedisConnectionFactory connections;
     private final StringRedisTemplate redis;
-    private final RedisMessageListenerContainer listener = new RedisMessageListenerContainer();
+    private final NewsListener listener;
     private final String instance = UUID.randomUUID().toString();
     private final List<String> keys;
     private final String channels;
@@ -60,6 +50,7 @@ public final class RedisBudgetStore implements BudgetStore {
         this.redis = new StringRedisTemplate(connections);
         this.keys = List.of(base + "state", base + "ranks");
         this.channels = base + "wake:";
+        this.listener = new NewsListener(connections, channels, instance);
         this.leaseMillis = checkedLease(lease).toMillis();
         this.configured = Words.of(caps);
     }
@@ -93,29 +84,11 @@ public final class RedisBudgetStore implements BudgetStore {
     public void listen(Runnable news) {
         // Fails with the real cause if Redis is not there, where the listener would time out.
         redis.execute(RedisScript.of("return 1", Long.class), keys);
-        SimpleAsyncTaskExecutor threads = new SimpleAsyncTaskExecutor("exclusive-pool-news-");
-        threads.setDaemon(true);
-        byte[] self = instance.getBytes(UTF_8);
-        listener.setConnectionFactory(connections);
-        listener.setTaskExecutor(Runnable::run);
-        listener.setSubscriptionExecutor(threads);
-        listener.setRecoveryInterval(HEARTBEAT.toMillis());
-        listener.addMessageListener(
-                (message, pattern) -> {
-                    if (!Arrays.equals(message.getBody(), self)) {
-                        news.run();
-                    }
-                },
-                List.of(ChannelTopic.of(channels + instance), ChannelTopic.of(channels + "all")));
-        listener.afterPropertiesSet();
-        try {
-            listener.start();
-        } catch (RuntimeException e) {
-            LOG.warn(
-                    "Could not subscribe to the Redis channels {}*, so places move between instances more slowly: {}",
-                    channels,
-                    NestedExceptionUtils.getMostSpecificCause(e).getMessage());
-        }
+        listener.listen(news);
+    }
+
+    NewsListener listener() {
+        return listener;
     }
 
     @Override

@@ -6,6 +6,7 @@ import dev.exclusivepool.SharedLimiter;
 import dev.exclusivepool.boot.InvalidSettingException;
 import dev.exclusivepool.boot.RealtimeLimiterAutoConfiguration;
 import dev.exclusivepool.boot.RealtimePoolProperties;
+import dev.exclusivepool.task.Pools;
 import io.lettuce.core.resource.Delay;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
@@ -36,9 +37,9 @@ public final class SharedLimiterAutoConfiguration {
 
     SharedLimiterAutoConfiguration() {}
 
-    /** Through its dependents, it is closed after the pools and before the factory. */
     @Bean
-    SharedLimiter sharedLimiter(RealtimePoolProperties properties, @Nullable RedisConnectionFactory connections) {
+    RedisBudgetStore sharedLimiterStore(
+            RealtimePoolProperties properties, @Nullable RedisConnectionFactory connections) {
         Caps caps = properties.caps();
         RealtimePoolProperties.Shared shared = properties.shared();
         check("key-prefix", () -> RedisBudgetStore.checkedPrefix(shared.keyPrefix()));
@@ -49,8 +50,19 @@ public final class SharedLimiterAutoConfiguration {
                     PREFIX + "enabled is true, but there is no RedisConnectionFactory.",
                     "Add org.springframework.boot:spring-boot-starter-data-redis and keep its auto-configuration on.");
         }
+        return new RedisBudgetStore(connections, shared.keyPrefix(), shared.lease(), caps);
+    }
+
+    @Bean
+    NewsListener sharedLimiterNews(RedisBudgetStore store) {
+        return store.listener();
+    }
+
+    /** Spring destroys dependents first, so this is closed after the pools and before the connection factory. */
+    @Bean
+    SharedLimiter sharedLimiter(RealtimePoolProperties properties, RedisBudgetStore store) {
         try {
-            return RedisBudgetStore.join(connections, shared.keyPrefix(), shared.lease(), caps);
+            return Pools.sharedLimiter(properties.caps(), store);
         } catch (DataAccessException e) {
             throw new InvalidSettingException(
                     PREFIX + "enabled is true, but Redis cannot be used: "

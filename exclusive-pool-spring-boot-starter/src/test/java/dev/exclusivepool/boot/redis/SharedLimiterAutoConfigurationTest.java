@@ -160,11 +160,11 @@ class SharedLimiterAutoConfigurationTest {
                             "management.endpoint.health.show-details=always",
                             "management.endpoint.realtimepool.access=unrestricted")
                     .run()) {
-                String actuator =
-                        "http://" + Server.HOST + ":" + app.getEnvironment().getProperty("local.server.port")
-                                + "/actuator/";
+                String actuator = "http://" + Server.HOST + ":"
+                        + app.getEnvironment().getProperty("local.server.port") + "/actuator/";
 
-                eventually(() -> assertTotals(send(request(actuator + "realtimepool")).at("/shared")));
+                eventually(() ->
+                        assertTotals(send(request(actuator + "realtimepool")).at("/shared")));
                 assertTotals(send(request(actuator + "exclusivepool")).at("/pools/default/shared"));
                 assertTotals(send(request(actuator + "health")).at("/components/db/details/shared"));
 
