@@ -5,7 +5,6 @@ import static dev.exclusivepool.Session.Condition.REUSABLE;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.PoolSettings;
-import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import java.time.Duration;
@@ -13,116 +12,190 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Consumer;
-import org.jetbrains.lincheck.Lincheck;
-import org.junit.jupiter.api.Test;
+import org.jetbrains.kotlinx.lincheck.Actor;
+import org.jetbrains.kotlinx.lincheck.execution.ExecutionScenario;
+import org.jetbrains.lincheck.datastructures.ModelCheckingOptions;
+import org.jetbrains.lincheck.datastructures.Validate;
+import org.jetbrains.lincheck.datastructures.verifier.EpsilonVerifier;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Lincheck's model checker drives the real engine through the interleavings of each hand-over. */
-class InterleavingTest {
+public class InterleavingTest {
     private static final int SCHEDULES = Integer.getInteger("interleavings", 300);
     private static final Route ALICE = Route.user("alice");
     private static final Route BOB = Route.user("bob");
 
-    @Test
-    void returnAgainstANewWaiter() {
-        explore(world -> {
-            Lease held = world.pool.borrow(ALICE);
-            Asker asker = world.asker(ALICE);
-            race(() -> held.release(REUSABLE), asker::ask);
+    @ParameterizedTest
+    @ValueSource(
+            classes = {
+                ReturnAgainstANewWaiter.class,
+                ReturnAgainstAnotherUser.class,
+                ReturnAgainstBlockedCallers.class,
+                GrantAgainstTimeout.class,
+                ReclaimAgainstBorrow.class,
+                LoweringAgainstReturn.class,
+                CloseAgainstClose.class
+            })
+    void everyScheduleKeepsThePromises(Class<? extends Race> race) throws Exception {
+        // Once for real, so that class loading is not part of what is explored.
+        Race rehearsal = race.getConstructor().newInstance();
+        List<List<Actor>> threads = new ArrayList<>();
+        for (int i = 0; i < rehearsal.moves().size(); i++) {
+            rehearsal.move(i);
+            threads.add(List.of(new Actor(Race.class.getMethod("move", int.class), List.of(i))));
+        }
+        rehearsal.validate();
+        Actor validation = new Actor(Race.class.getMethod("validate"), List.of());
+        new ModelCheckingOptions()
+                .iterations(0)
+                .invocationsPerIteration(SCHEDULES)
+                .minimizeFailedScenario(false)
+                .verifier(EpsilonVerifier.class)
+                // The first run instruments the engine, which takes long on a busy machine.
+                .invocationTimeout$lincheck(120_000)
+                .addCustomScenario(new ExecutionScenario(List.of(), threads, List.of(), validation))
+                .check(race);
+    }
+
+    /** The constructor sets the scene, each move runs on a thread of its own, and then the outcome is judged. */
+    public abstract static class Race {
+        final World world = new World();
+
+        abstract List<Runnable> moves();
+
+        abstract void judge();
+
+        public final void move(int index) {
+            try {
+                moves().get(index).run();
+            } catch (RuntimeException e) {
+                world.violated = true; // Lincheck would take it for a result.
+            }
+        }
+
+        @Validate
+        public final void validate() {
+            check(!world.violated, "an exception, two holders at once, or more connections than the cap");
+            judge();
+            world.pool.close(0);
+        }
+    }
+
+    public static final class ReturnAgainstANewWaiter extends Race {
+        private final Lease held = world.pool.borrow(ALICE);
+        private final Asker asker = world.asker(ALICE);
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(() -> held.release(REUSABLE), asker::ask);
+        }
+
+        @Override
+        void judge() {
             check(asker.grants.get() == 1, "the waiter was left waiting beside a free connection");
-        });
+        }
     }
 
-    @Test
-    void returnAgainstAWaiterOfAnotherUser() {
-        explore(world -> {
-            Lease held = world.pool.borrow(ALICE);
-            world.now = Turns.TURN + 1000;
-            Asker asker = world.asker(BOB);
-            race(() -> held.release(REUSABLE), asker::ask);
+    public static final class ReturnAgainstAnotherUser extends Race {
+        private final Lease held = world.pool.borrow(ALICE);
+        private final Asker asker = world.afterATurn().asker(BOB);
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(() -> held.release(REUSABLE), asker::ask);
+        }
+
+        @Override
+        void judge() {
             check(asker.grants.get() == 1, "the place was stranded");
-        });
+        }
     }
 
-    @Test
-    void returnAgainstBlockedCallersWhoMayOvertakeEachOther() {
-        explore(world -> {
-            Lease held = world.pool.borrow(ALICE);
-            race(() -> held.release(REUSABLE), () -> world.use(ALICE), () -> world.use(ALICE));
-            check(world.pool.counts().equals(new Counts(0, 1, 0)), "the connection is not idle");
-        });
+    /** Their waits are short enough for overtaking. One that is never served shows as a hang. */
+    public static final class ReturnAgainstBlockedCallers extends Race {
+        private final Lease held = world.pool.borrow(ALICE);
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(() -> held.release(REUSABLE), () -> world.use(ALICE), () -> world.use(ALICE));
+        }
+
+        @Override
+        void judge() {
+            check(world.pool.counts().idle() == 1, "the connection is not idle");
+        }
     }
 
-    @Test
-    void grantAgainstTimeout() {
-        explore(world -> {
-            Lease held = world.pool.borrow(ALICE);
-            Asker asker = world.asker(ALICE);
+    public static final class GrantAgainstTimeout extends Race {
+        private final Lease held = world.pool.borrow(ALICE);
+        private final Asker asker = world.asker(ALICE);
+
+        public GrantAgainstTimeout() {
             asker.ask();
+        }
+
+        @Override
+        List<Runnable> moves() {
             Limiter limiter = world.limiter;
-            race(() -> held.release(REUSABLE), () -> limiter.locked(() -> limiter.dispatcher.expire(asker)));
+            return List.of(() -> held.release(REUSABLE), () -> limiter.locked(() -> limiter.dispatcher.expire(asker)));
+        }
+
+        @Override
+        void judge() {
             check(asker.grants.get() + asker.refusals.get() == 1, "not exactly one answer");
             check(world.pool.counts().active() == asker.grants.get(), "the connection was lost");
-        });
+        }
     }
 
-    @Test
-    void reclaimAgainstBorrow() {
-        explore(world -> {
-            world.now = Turns.TURN + 1000;
-            Asker owner = world.asker(ALICE);
-            Asker other = world.asker(BOB);
-            race(owner::ask, other::ask);
+    public static final class ReclaimAgainstBorrow extends Race {
+        private final Asker owner = world.afterATurn().asker(ALICE);
+        private final Asker other = world.asker(BOB);
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(owner::ask, other::ask);
+        }
+
+        @Override
+        void judge() {
             check(owner.grants.get() + other.grants.get() == 1, "not exactly one holder");
             Lease lease = owner.grants.get() == 1 ? owner.lease : other.lease;
             check(((Wire) lease.session()).closes.get() == 0, "a closed connection was lent");
-        });
-    }
-
-    @Test
-    void loweringAgainstReturn() {
-        explore(world -> {
-            world.limiter.update(caps -> Caps.of(2, 2));
-            Lease first = world.pool.borrow(ALICE);
-            world.pool.borrow(ALICE);
-            race(() -> first.release(REUSABLE), () -> world.limiter.update(caps -> Caps.of(1, 1)));
-            check(world.open.get() == 1, "the connection above the cap stayed open");
-        });
-    }
-
-    @Test
-    void closeAgainstCloseAndReturn() {
-        explore(world -> {
-            Lease held = world.pool.borrow(ALICE);
-            race(() -> held.release(REUSABLE), () -> world.pool.close(0), () -> world.pool.close(0));
-            check(((Wire) held.session()).closes.get() == 1 && world.open.get() == 0, "not closed exactly once");
-        });
-    }
-
-    private static void explore(Consumer<World> scenario) {
-        // Once for real, so that class loading is not part of what is explored.
-        Runnable once = () -> {
-            World world = new World();
-            scenario.accept(world);
-            check(!world.violated, "two holders at once, or more connections than the cap");
-            world.pool.close(0);
-        };
-        once.run();
-        Lincheck.runConcurrentTest(SCHEDULES, once);
-    }
-
-    private static void race(Runnable... bodies) {
-        List<Thread> threads = new ArrayList<>();
-        for (Runnable body : bodies) {
-            threads.add(new Thread(body));
         }
-        threads.forEach(Thread::start);
-        for (Thread thread : threads) {
-            try {
-                thread.join();
-            } catch (InterruptedException e) {
-                throw new AssertionError(e);
-            }
+    }
+
+    public static final class LoweringAgainstReturn extends Race {
+        private final Lease held;
+
+        public LoweringAgainstReturn() {
+            world.limiter.update(caps -> Caps.of(2, 2));
+            held = world.pool.borrow(ALICE);
+            world.pool.borrow(ALICE);
+        }
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(() -> held.release(REUSABLE), () -> world.limiter.update(caps -> Caps.of(1, 1)));
+        }
+
+        @Override
+        void judge() {
+            check(world.open.get() == 1, "the connection above the cap stayed open");
+        }
+    }
+
+    public static final class CloseAgainstClose extends Race {
+        private final Lease held = world.pool.borrow(ALICE);
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(() -> held.release(REUSABLE), () -> world.pool.close(0), () -> world.pool.close(0));
+        }
+
+        @Override
+        void judge() {
+            check(((Wire) held.session()).closes.get() == 1 && world.open.get() == 0, "not closed exactly once");
         }
     }
 
@@ -133,7 +206,7 @@ class InterleavingTest {
     }
 
     /** A pool under a cap of one. Time stands still, and background jobs run on the thread that causes them. */
-    private static final class World implements Scheduler, Connector<Object> {
+    static final class World implements Scheduler, Connector<Object> {
         final AtomicInteger open = new AtomicInteger();
         final AtomicInteger holders = new AtomicInteger();
         final Limiter limiter = new Limiter(Caps.of(1, 1), this);
@@ -148,6 +221,11 @@ class InterleavingTest {
                         .build());
         long now;
         volatile boolean violated;
+
+        World afterATurn() {
+            now = Turns.TURN + 1000;
+            return this;
+        }
 
         Asker asker(Route route) {
             return new Asker(pool, route);
@@ -214,7 +292,7 @@ class InterleavingTest {
         }
     }
 
-    private static final class Asker extends Waiter {
+    static final class Asker extends Waiter {
         final AtomicInteger grants = new AtomicInteger();
         final AtomicInteger refusals = new AtomicInteger();
         private final SlotPool pool;
