@@ -267,20 +267,34 @@ final class Dispatcher {
     }
 
     private void useFree(WaitQueue queue, List<Lane> lanes, int start) {
-        for (int i = 0; i < lanes.size() && queue.size > 0; i++) {
-            for (Slot slot : lanes.get((start + i) % lanes.size()).slots) {
-                if (queue.size > 0 && slot.isFree() && slot.isTrusted(limiter.now) && slot.tryTake()) {
-                    if (slot.isTrusted(limiter.now)) {
-                        grant(slot, queue);
-                    } else {
-                        offer(slot, false);
-                    }
+        for (int i = 0; i < lanes.size(); i++) {
+            Lane lane = lanes.get((start + i) % lanes.size());
+            useTrusted(queue, lane);
+            // The node whose turn it is gets the work even at the cost of a check, or it would never get any again.
+            if (i == 0 && lanes.size() > 1 && queue.promised == 0 && lane.hasFree() && !lane.node.isFailing()) {
+                checkFree(queue, List.of(lane), 0, false);
+                if (!queue.isNeedy()) {
+                    return;
                 }
             }
         }
         // A silent node's connections come last: each would cost the waiter another wait.
         checkFree(queue, lanes, start, false);
         checkFree(queue, lanes, start, true);
+    }
+
+    private void useTrusted(WaitQueue queue, Lane lane) {
+        for (Slot slot : lane.slots) {
+            if (queue.size > queue.listening && slot.isFree() && slot.isTrusted(limiter.now) && slot.tryTake()) {
+                if (!slot.isTrusted(limiter.now)) {
+                    offer(slot, false);
+                } else if (limiter.now - slot.returnedAt < Turns.OVERTAKING) {
+                    grant(slot, queue);
+                } else {
+                    limiter.lifecycle.listen(slot, queue);
+                }
+            }
+        }
     }
 
     private void checkFree(WaitQueue queue, List<Lane> lanes, int start, boolean silent) {

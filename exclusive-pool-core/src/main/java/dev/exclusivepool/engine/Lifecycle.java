@@ -116,6 +116,26 @@ final class Lifecycle {
         limiter.dispatcher.ungate(slot.lane.node);
     }
 
+    /** What the fast path does before it lends: it is no round trip, but it is I/O, so it waits for the unlock. */
+    void listen(Slot slot, WaitQueue queue) {
+        slot.promiseTo(queue);
+        queue.listening++;
+        limiter.afterUnlock(() -> {
+            boolean quiet = slot.isQuiet();
+            limiter.locked(() -> {
+                queue.listening--;
+                slot.promiseTo(null);
+                if (!quiet) {
+                    suspectAll(slot.lane.node);
+                }
+                if (slot.phase == Slot.Phase.OPEN) {
+                    limiter.dispatcher.offer(slot, true);
+                }
+                limiter.signalProgress();
+            });
+        });
+    }
+
     void check(Slot slot, @Nullable WaitQueue queue) {
         Pool pool = slot.lane.pool;
         slot.enter(Slot.Phase.CHECKING);
@@ -123,17 +143,21 @@ final class Lifecycle {
         slot.promiseTo(queue);
         limiter.inBackground(() -> {
             Throwable failure = attempt(slot, () -> slot.session().check(pool.settings.validationTimeout()));
-            limiter.locked(() -> checked(slot, failure));
+            limiter.locked(() -> checked(slot, failure, queue != null));
         });
     }
 
-    private void checked(Slot slot, @Nullable Throwable failure) {
+    private void checked(Slot slot, @Nullable Throwable failure, boolean awaited) {
         PoolNode node = slot.lane.node;
         node.checkEnded(slot.overdue, failure == null, limiter.now);
         limiter.dispatcher.ungate(node);
         if (failure != null) {
             closeBroken(slot, failure);
         } else {
+            // A keep-alive or a health check must not draw borrowers to a connection that the pool could do without.
+            if (awaited) {
+                slot.returnedAt = limiter.now;
+            }
             ready(slot);
         }
     }

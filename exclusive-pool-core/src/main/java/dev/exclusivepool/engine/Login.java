@@ -122,6 +122,7 @@ final class Login implements Runnable {
                         error,
                         slot.phaseSince,
                         now,
+                        isWorking(),
                         ThreadLocalRandom.current().nextDouble());
                 if (node.isDown()) {
                     pool.startFailure = failure;
@@ -141,6 +142,19 @@ final class Login implements Runnable {
                 rejected(failure);
             }
         }
+    }
+
+    /** In the second half of the attempt, so that work which ended just as the node fell silent does not count. */
+    private boolean isWorking() {
+        long since = (slot.phaseSince + limiter.now) / 2;
+        for (Slot other : node.limit.slots) {
+            if (other.phase == Slot.Phase.OPEN
+                    && !other.suspect
+                    && Math.max(other.returnedAt, other.checkedAt) > since) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Waiters fail at once, unless their route has connections to wait for, or another node to try. */

@@ -113,6 +113,15 @@ final class Slot implements Lease {
         return now - returnedAt < TRUSTED_FOR && !suspect && retiring == null;
     }
 
+    /** Without the lock. */
+    boolean isQuiet() {
+        try {
+            return session().isQuiet();
+        } catch (RuntimeException e) {
+            return false;
+        }
+    }
+
     boolean isEstablished() {
         return phase == Phase.OPEN || phase == Phase.CHECKING;
     }

@@ -201,9 +201,10 @@ public final class SlotPool {
                 return slot;
             }
             if (lane != null && lane.hasFree() && !lane.node.isFailing()) {
-                return null; // It is this node's turn. Passing over its unchecked connection would keep it unused.
+                break; // It is this node's turn. Passing over its unchecked connection would keep it unused.
             }
         }
+        pool.nodeList.giveBackTurn();
         return null;
     }
 
@@ -214,7 +215,7 @@ public final class SlotPool {
             return null;
         }
         boolean trusted = slot.isTrusted(now);
-        if (trusted && slot.session().isQuiet()) {
+        if (trusted && slot.isQuiet()) {
             return slot;
         }
         if (trusted) {

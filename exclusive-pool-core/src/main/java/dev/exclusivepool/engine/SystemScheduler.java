@@ -15,6 +15,7 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -62,14 +63,41 @@ final class SystemScheduler implements Scheduler {
 
     @Override
     public Runnable schedule(long time, Runnable action) {
-        Future<?> scheduled = timer.schedule(() -> runLogged(action), time - now(), NANOSECONDS);
+        Future<?> scheduled = timer.schedule(
+                () -> {
+                    runLogged(action);
+                    // A job that deferred its wake-up may have blocked after all, in a callback attached at the last
+                    // moment.
+                    wakeIfJobsWait();
+                },
+                time - now(),
+                NANOSECONDS);
         return () -> scheduled.cancel(false);
     }
 
     @Override
     public void execute(Runnable job) {
         jobs.add(job);
-        wakeWorker();
+        if (!(Thread.currentThread() instanceof PoolThread thread && thread.deferringFor == this)) {
+            wakeWorker();
+        }
+    }
+
+    @Override
+    public void deferWakeUps() {
+        if (Thread.currentThread() instanceof PoolThread thread) {
+            thread.deferringFor = this;
+        }
+    }
+
+    @Override
+    public void resumeWakeUps(boolean mayBlock) {
+        if (Thread.currentThread() instanceof PoolThread thread) {
+            thread.deferringFor = null;
+        }
+        if (mayBlock) {
+            wakeIfJobsWait();
+        }
     }
 
     @Override
@@ -102,6 +130,12 @@ final class SystemScheduler implements Scheduler {
         }
     }
 
+    private void wakeIfJobsWait() {
+        if (!jobs.isEmpty()) {
+            wakeWorker();
+        }
+    }
+
     private void wakeWorker() {
         if (!waking.get() && waking.compareAndSet(false, true)) {
             try {
@@ -117,9 +151,7 @@ final class SystemScheduler implements Scheduler {
     private void drain() {
         waking.set(false);
         for (Runnable job = jobs.poll(); job != null; job = jobs.poll()) {
-            if (!jobs.isEmpty()) {
-                wakeWorker();
-            }
+            wakeIfJobsWait();
             runLogged(job);
             Thread.interrupted(); // One job's interrupt must not reach the next.
         }
@@ -136,11 +168,18 @@ final class SystemScheduler implements Scheduler {
     private Thread thread(String kind, Runnable body) {
         threads.removeIf(thread -> thread.getState() == Thread.State.TERMINATED);
         // Whoever happens to cause a new thread must not pass on their thread locals or class loader.
-        Thread thread =
-                new Thread(null, body, "exclusive-pool-" + kind + "-" + THREAD_NUMBERS.incrementAndGet(), 0, false);
+        Thread thread = new PoolThread(body, "exclusive-pool-" + kind + "-" + THREAD_NUMBERS.incrementAndGet());
         thread.setContextClassLoader(classLoader);
         thread.setDaemon(true);
         threads.add(thread);
         return thread;
+    }
+
+    private static final class PoolThread extends Thread {
+        private @Nullable SystemScheduler deferringFor;
+
+        PoolThread(Runnable body, String name) {
+            super(null, body, name, 0, false);
+        }
     }
 }

@@ -19,6 +19,9 @@ final class WaitQueue {
     /** Slots that are being opened or checked for it. */
     int promised;
 
+    /** Those among them that need only a moment, to see that the server has said nothing. */
+    int listening;
+
     /** Since when no connection would open for it. */
     long stuckSince = Scheduler.NEVER;
 

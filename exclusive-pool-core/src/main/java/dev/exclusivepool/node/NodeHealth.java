@@ -130,13 +130,16 @@ public class NodeHealth {
     /**
      * A login, already ended, found no working server. That takes the node out, unless there is better evidence.
      *
+     * @param working whether an open connection has done work since the login began
      * @param random from 0 to 1, to keep many pools from probing in step
      */
-    public final void unreachable(Attempt attempt, Throwable error, long began, long now, double random) {
+    public final void unreachable(
+            Attempt attempt, Throwable error, long began, long now, boolean working, double random) {
         lastError = error;
         trustedUntil = 0;
-        boolean timedOutProbe = attempt.probe && now - began >= attempt.timeout * 9 / 10;
-        boolean maybeJustSlow = timedOutProbe && overdueLogins > 0 && !isDown();
+        boolean timedOut = now - began >= attempt.timeout * 9 / 10;
+        boolean timedOutProbe = timedOut && attempt.probe;
+        boolean maybeJustSlow = !isDown() && timedOut && (working || (attempt.probe && overdueLogins > 0));
         if (loggedInAt > began || maybeJustSlow) {
             return;
         }

@@ -44,6 +44,11 @@ public final class NodeList<N extends NodeHealth> {
         return size == 1 ? 0 : Math.floorMod(rotation++, size);
     }
 
+    /** Undoes {@link #rotate} for a caller who found nothing, and will come again. */
+    public void giveBackTurn() {
+        rotation--;
+    }
+
     /** To be called when a node has gone down or come back. */
     public void update() {
         candidates = choose();

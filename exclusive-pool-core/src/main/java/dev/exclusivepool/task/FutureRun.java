@@ -43,6 +43,11 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
         return timeout == null || pool.scheduler.now() < deadline;
     }
 
+    @Override
+    boolean hasCallbacks() {
+        return future.getNumberOfDependents() > 0;
+    }
+
     private void timeOut() {
         stop(TaskOutcome.TIMED_OUT, started -> {
             String shortage = started ? null : pool.slots().explainTimeout(this);

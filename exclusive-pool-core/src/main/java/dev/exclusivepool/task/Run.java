@@ -54,6 +54,11 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
     /** The task has returned or thrown, and its connection has not yet gone to anyone else. */
     void returned(@Nullable Throwable failure) {}
 
+    /** Whether {@link #ended} will run code that might block. */
+    boolean hasCallbacks() {
+        return false;
+    }
+
     /** Called once, with the outcome. */
     abstract void ended(@Nullable T result, @Nullable Throwable failure);
 
@@ -107,7 +112,13 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         if (decides) {
             returned(failure);
         }
-        giveBackIfDone();
+        // The next task can have this thread as well as this connection, which saves a wake-up for each task.
+        pool.scheduler.deferWakeUps();
+        try {
+            giveBackIfDone();
+        } finally {
+            pool.scheduler.resumeWakeUps(decides && hasCallbacks());
+        }
         if (decides) {
             end(failure == null ? TaskOutcome.SUCCEEDED : TaskOutcome.FAILED, result, failure);
         }

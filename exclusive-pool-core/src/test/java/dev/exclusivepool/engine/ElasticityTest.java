@@ -7,7 +7,10 @@ import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
+import dev.exclusivepool.Task;
+import dev.exclusivepool.engine.FakeCluster.Connection;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -101,6 +104,13 @@ class ElasticityTest extends Simulation {
     @Test
     void aConnectionWithAnUnreadFarewellIsNotLent() {
         var pool = pool(b -> b.count(4));
+        cluster.killSessions("a");
+        cluster.connections.forEach(c -> c.quiet = false);
+        pass(2);
+        var batch = pool.submitAll(
+                Route.open(), Collections.<Task<Connection, String>>nCopies(20, c -> c.query(Duration.ZERO)));
+        clock.settle();
+        assertThat(batch).allSatisfy(f -> assertThat(f).isCompletedWithValue("a"));
         cluster.killSessions("a");
         cluster.connections.forEach(c -> c.quiet = false);
         assertThat(queries(pool, Route.open(), 20, 0))

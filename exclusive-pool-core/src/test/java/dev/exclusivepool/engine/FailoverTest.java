@@ -15,6 +15,7 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class FailoverTest extends Simulation {
@@ -29,6 +30,27 @@ class FailoverTest extends Simulation {
         assertThat(Stream.of("a", "b", "c").map(one::doneOn)).allMatch(n -> n >= 95 && n <= 105);
         queries(pool, Route.open(), 20, 100);
         assertThat(Stream.of("a", "b", "c").map(cluster::open)).containsOnly(3);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"2, 5", "2, 300", "2, 900", "3, 5", "3, 300"})
+    void workSpreadsEvenlyAtAnyPaceAfterAPause(int nodes, int pause) {
+        List<String> names = List.of("a", "b", "c").subList(0, nodes);
+        var pool = pool(b -> b.nodes(names).loadBalance(true).count(nodes));
+        pass(2000);
+        Clients one = loop(pool, Route.open(), 1, 0, pause);
+        pass(pause * (nodes * 20L - 1));
+        assertThat(names.stream().map(one::doneOn)).containsOnly(20);
+    }
+
+    @Test
+    void aNodeWhoseConnectionsWorkStaysInWhileItsLoginsHang() {
+        var pool = pool(b -> b.minimumPoolSize(2).highAvailability(true).highAvailabilitySites(List.of("s")));
+        cluster.loginTime = Duration.ofHours(1);
+        Clients load = loop(pool, Route.open(), 6, 100, 0);
+        pass(40_000);
+        assertThat(cluster.logins("s")).isZero();
+        assertThat(load.done()).isEqualTo(800);
     }
 
     @Test

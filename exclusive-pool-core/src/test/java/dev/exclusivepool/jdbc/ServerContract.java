@@ -42,7 +42,6 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Disabled;
 import org.junit.jupiter.api.Test;
 
 /** What must hold on a real server, behind a relay that breaks the network. */
@@ -192,7 +191,6 @@ abstract class ServerContract extends HygieneContract {
     }
 
     @Test
-    @Disabled("The engine does not yet ask isQuiet() before it grants an idle connection to a queued task")
     void afterAllSessionsAreKilledAtMostOneTaskOfABatchFails() {
         ExclusiveDataSource pool = open(settings().count(4));
         List<Task<Connection, String>> batch = Collections.nCopies(20, connection -> ask(connection, "select 1"));
