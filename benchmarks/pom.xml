@@ -60,6 +60,10 @@
       <artifactId>jmh-core</artifactId>
       <version>1.37</version>
     </dependency>
+    <dependency>
+      <groupId>net.bytebuddy</groupId>
+      <artifactId>byte-buddy</artifactId>
+    </dependency>
   </dependencies>
 
   <build>

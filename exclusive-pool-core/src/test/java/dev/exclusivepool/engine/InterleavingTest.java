@@ -18,7 +18,7 @@ import org.jetbrains.lincheck.datastructures.ModelCheckingOptions;
 import org.jetbrains.lincheck.datastructures.Validate;
 import org.jetbrains.lincheck.datastructures.verifier.EpsilonVerifier;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** Lincheck's model checker drives the real engine through the interleavings of each hand-over. */
 public class InterleavingTest {
@@ -27,26 +27,19 @@ public class InterleavingTest {
     private static final Route BOB = Route.user("bob");
 
     @ParameterizedTest
-    @ValueSource(
-            classes = {
-                ReturnAgainstANewWaiter.class,
-                ReturnAgainstAnotherUser.class,
-                ReturnAgainstBlockedCallers.class,
-                GrantAgainstTimeout.class,
-                ReclaimAgainstBorrow.class,
-                LoweringAgainstReturn.class,
-                CloseAgainstClose.class
-            })
-    void everyScheduleKeepsThePromises(Class<? extends Race> race) throws Exception {
+    @EnumSource
+    void everyScheduleKeepsThePromises(Scene race) throws Exception {
         // Once for real, so that class loading is not part of what is explored.
-        Race rehearsal = race.getConstructor().newInstance();
+        Stage rehearsal = new Stage();
+        rehearsal.setUp(race);
         List<List<Actor>> threads = new ArrayList<>();
-        for (int i = 0; i < rehearsal.moves().size(); i++) {
+        for (int i = 0; i < rehearsal.race.moves().size(); i++) {
             rehearsal.move(i);
-            threads.add(List.of(new Actor(Race.class.getMethod("move", int.class), List.of(i))));
+            threads.add(List.of(new Actor(Stage.class.getMethod("move", int.class), List.of(i))));
         }
         rehearsal.validate();
-        Actor validation = new Actor(Race.class.getMethod("validate"), List.of());
+        Actor setUp = new Actor(Stage.class.getMethod("setUp", Scene.class), List.of(race));
+        Actor validation = new Actor(Stage.class.getMethod("validate"), List.of());
         new ModelCheckingOptions()
                 .iterations(0)
                 .invocationsPerIteration(SCHEDULES)
@@ -54,35 +47,62 @@ public class InterleavingTest {
                 .verifier(EpsilonVerifier.class)
                 // The first run instruments the engine, which takes long on a busy machine.
                 .invocationTimeout$lincheck(120_000)
-                .addCustomScenario(new ExecutionScenario(List.of(), threads, List.of(), validation))
-                .check(race);
+                .addCustomScenario(new ExecutionScenario(List.of(setUp), threads, List.of(), validation))
+                .check(Stage.class);
+    }
+
+    public enum Scene {
+        RETURN_AGAINST_A_NEW_WAITER,
+        RETURN_AGAINST_ANOTHER_USER,
+        RETURN_AGAINST_BLOCKED_CALLERS,
+        GRANT_AGAINST_TIMEOUT,
+        RECLAIM_AGAINST_BORROW,
+        LOWERING_AGAINST_RETURN,
+        CLOSE_AGAINST_CLOSE
+    }
+
+    /** The set-up is an operation too, because Lincheck changes the hash codes of objects that it did not see made. */
+    public static final class Stage {
+        private Race race;
+
+        public void setUp(Scene scene) {
+            race = switch (scene) {
+                case RETURN_AGAINST_A_NEW_WAITER -> new ReturnAgainstANewWaiter();
+                case RETURN_AGAINST_ANOTHER_USER -> new ReturnAgainstAnotherUser();
+                case RETURN_AGAINST_BLOCKED_CALLERS -> new ReturnAgainstBlockedCallers();
+                case GRANT_AGAINST_TIMEOUT -> new GrantAgainstTimeout();
+                case RECLAIM_AGAINST_BORROW -> new ReclaimAgainstBorrow();
+                case LOWERING_AGAINST_RETURN -> new LoweringAgainstReturn();
+                case CLOSE_AGAINST_CLOSE -> new CloseAgainstClose();
+            };
+        }
+
+        public void move(int index) {
+            try {
+                race.moves().get(index).run();
+            } catch (RuntimeException e) {
+                race.world.violated = true; // Lincheck would take it for a result.
+            }
+        }
+
+        @Validate
+        public void validate() {
+            check(!race.world.violated, "an exception, two holders at once, or more connections than the cap");
+            race.judge();
+            race.world.pool.close(0);
+        }
     }
 
     /** The constructor sets the scene, each move runs on a thread of its own, and then the outcome is judged. */
-    public abstract static class Race {
+    private abstract static class Race {
         final World world = new World();
 
         abstract List<Runnable> moves();
 
         abstract void judge();
-
-        public final void move(int index) {
-            try {
-                moves().get(index).run();
-            } catch (RuntimeException e) {
-                world.violated = true; // Lincheck would take it for a result.
-            }
-        }
-
-        @Validate
-        public final void validate() {
-            check(!world.violated, "an exception, two holders at once, or more connections than the cap");
-            judge();
-            world.pool.close(0);
-        }
     }
 
-    public static final class ReturnAgainstANewWaiter extends Race {
+    private static final class ReturnAgainstANewWaiter extends Race {
         private final Lease held = world.pool.borrow(ALICE);
         private final Asker asker = world.asker(ALICE);
 
@@ -97,7 +117,7 @@ public class InterleavingTest {
         }
     }
 
-    public static final class ReturnAgainstAnotherUser extends Race {
+    private static final class ReturnAgainstAnotherUser extends Race {
         private final Lease held = world.pool.borrow(ALICE);
         private final Asker asker = world.afterATurn().asker(BOB);
 
@@ -113,7 +133,7 @@ public class InterleavingTest {
     }
 
     /** Their waits are short enough for overtaking. One that is never served shows as a hang. */
-    public static final class ReturnAgainstBlockedCallers extends Race {
+    private static final class ReturnAgainstBlockedCallers extends Race {
         private final Lease held = world.pool.borrow(ALICE);
 
         @Override
@@ -127,11 +147,11 @@ public class InterleavingTest {
         }
     }
 
-    public static final class GrantAgainstTimeout extends Race {
+    private static final class GrantAgainstTimeout extends Race {
         private final Lease held = world.pool.borrow(ALICE);
         private final Asker asker = world.asker(ALICE);
 
-        public GrantAgainstTimeout() {
+        GrantAgainstTimeout() {
             asker.ask();
         }
 
@@ -148,7 +168,7 @@ public class InterleavingTest {
         }
     }
 
-    public static final class ReclaimAgainstBorrow extends Race {
+    private static final class ReclaimAgainstBorrow extends Race {
         private final Asker owner = world.afterATurn().asker(ALICE);
         private final Asker other = world.asker(BOB);
 
@@ -165,10 +185,10 @@ public class InterleavingTest {
         }
     }
 
-    public static final class LoweringAgainstReturn extends Race {
+    private static final class LoweringAgainstReturn extends Race {
         private final Lease held;
 
-        public LoweringAgainstReturn() {
+        LoweringAgainstReturn() {
             world.limiter.update(caps -> Caps.of(2, 2));
             held = world.pool.borrow(ALICE);
             world.pool.borrow(ALICE);
@@ -185,7 +205,7 @@ public class InterleavingTest {
         }
     }
 
-    public static final class CloseAgainstClose extends Race {
+    private static final class CloseAgainstClose extends Race {
         private final Lease held = world.pool.borrow(ALICE);
 
         @Override
