@@ -195,6 +195,22 @@ class NodeStatesTest extends ClusterFixture {
 
     @ParameterizedTest
     @EnumSource
+    void aBurstOfSlowLoginsIsNotDoubledByAttemptsToReplaceThem(Way way) throws Throwable {
+        open(settings(toA.node()).minimumPoolSize(1).maximumPoolSize(100));
+        hold(a);
+        toA.hangNextLogins(20);
+
+        List<Future<String>> calls = start(way, Route.open(), 21, HELD);
+
+        // A few more attempts are fair, since a hung login must not block its caller for good.
+        throughout(Duration.ofSeconds(2), () -> assertThat(toA.peak()).isLessThanOrEqualTo(30));
+        toA.restore();
+        release(a);
+        assertThat(results(calls)).containsOnly("a");
+    }
+
+    @ParameterizedTest
+    @EnumSource
     void slowQueriesDoNotTakeANodeOut(Way way) throws Throwable {
         open(withStandby(toA).maximumPoolSize(2).validationTimeout(Duration.ofMillis(500)));
         hold(a);
