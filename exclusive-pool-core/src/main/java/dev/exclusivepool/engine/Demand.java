@@ -1,6 +1,7 @@
 package dev.exclusivepool.engine;
 
 import dev.exclusivepool.NodeStatus;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -11,6 +12,8 @@ import java.util.Map;
  * minimum, probe a node or spare an idle connection. Runs under the limiter's lock.
  */
 final class Demand {
+    private static final int SPARE_CANDIDATES = 16;
+
     private final SharedBudget budget;
     private final long now;
 
@@ -30,6 +33,8 @@ final class Demand {
             share.wanted = 0;
             share.welcome = share.held();
             share.tried = false;
+            share.waitingSince = Scheduler.NEVER;
+            share.deferred = false;
         }
         Demand demand = new Demand(budget);
         for (Pool pool : budget.limiter.pools()) {
@@ -39,6 +44,7 @@ final class Demand {
             }
         }
         demand.lacking.forEach(demand::addWaiters);
+        demand.deferLatecomers();
         demand.usable.forEach((node, most) -> node.wanted = Math.min(node.wanted, most));
         for (Share share : shares) {
             // The lane may be due a place by a rule that is not repeated here, and would wait for it for ever.
@@ -75,7 +81,9 @@ final class Demand {
                 long more = Math.min(
                         divideUp(queue.size - queue.promised, lanes.size()),
                         Math.max(divideUp(room, lanes.size()), dueAPlaceInPool ? 1 : 0));
-                lacking.merge(budget.share(lane.node.name(), lane.account.user), refused ? 1 : more, Long::sum);
+                Share user = budget.share(lane.node.name(), lane.account.user);
+                user.waitingSince = Math.min(user.waitingSince, queue.oldestSince);
+                lacking.merge(user, refused ? 1 : more, Long::sum);
                 sharesOf(lane).forEach(share -> share.tried |= refused);
             }
         }
@@ -90,6 +98,22 @@ final class Demand {
         user.welcome += waiters;
         node.wanted += onNode;
         node.welcome += onNode;
+    }
+
+    /**
+     * Bounds a report by the caps, however many users wait. A user who is at their cap has a connection somewhere, so no
+     * more than the node's cap of them can be stuck at the front.
+     */
+    private void deferLatecomers() {
+        Map<String, Integer> ahead = new HashMap<>();
+        lacking.keySet().stream()
+                .filter(user -> user.open() == 0)
+                .sorted(Comparator.comparingLong(user -> user.waitingSince))
+                .forEach(user -> {
+                    Share node = budget.share(user.node, null);
+                    long most = (node.binds ? 2L * node.cap : 0) + SPARE_CANDIDATES;
+                    user.deferred = ahead.merge(user.node, 1, Integer::sum) > most && user.places == 0;
+                });
     }
 
     private void addUpkeep(Pool pool) {

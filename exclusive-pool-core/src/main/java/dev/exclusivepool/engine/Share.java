@@ -40,6 +40,10 @@ final class Share {
     long wanted;
     long welcome;
     boolean tried;
+    long waitingSince;
+
+    /** A waiting user who is left out of the reports until those before them have been served. */
+    boolean deferred;
 
     private @Nullable Claim answered;
     private long unusedSince = Scheduler.NEVER;

@@ -119,7 +119,7 @@ public final class SharedBudget implements SharedLimiter {
             long next = goRound();
             // Resting as long as a round took lets events gather, and keeps large reports from filling the store's
             // time.
-            long rested = scheduler.now() + Math.max(SHORTEST_REST, Math.min(SOON, scheduler.now() - began) / 2);
+            long rested = scheduler.now() + Math.max(SHORTEST_REST, Math.min(SOON, scheduler.now() - began));
             while (!closed && scheduler.now() < (woken ? rested : next)) {
                 scheduler.parkUntil(woken ? rested : next);
             }
@@ -132,19 +132,19 @@ public final class SharedBudget implements SharedLimiter {
         woken = false;
         boolean asked = due;
         due = false;
-        Round round = limiter.read(() -> {
-            boolean timely = asked || limiter.now >= nextExchange;
-            Round draft = timely || reachable ? draft() : null;
-            return draft != null && (timely || draft.urgent) ? draft : null;
-        });
         try {
+            Round round = limiter.read(() -> {
+                boolean timely = asked || limiter.now >= nextExchange;
+                Round draft = timely || reachable ? draft() : null;
+                return draft != null && (timely || draft.urgent) ? draft : null;
+            });
             if (round != null) {
                 exchange(round);
             }
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) { // Without this thread, the places would expire while they are in use.
             limiter.locked(() -> {
                 nextExchange = limiter.now + SOON;
-                lose(Shortage.oneLine(e));
+                lose(reason(e));
             });
         }
         return limiter.read(() -> nextExchange);
@@ -163,7 +163,7 @@ public final class SharedBudget implements SharedLimiter {
             if (unneeded && (claim.held() == 0 || limiter.nodeLimit(share.node) == null)) {
                 shares.remove(new Key(share.node, share.user));
                 urgent = true;
-            } else {
+            } else if (!share.deferred) {
                 claimants.add(share);
                 claims.add(claim);
                 urgent |= share.isUrgent(claim);
@@ -251,9 +251,14 @@ public final class SharedBudget implements SharedLimiter {
         try {
             store.leave(empty);
         } catch (RuntimeException e) {
-            LOG.warn(
-                    "Could not give this instance's places back to {}, so they expire: {}", store, Shortage.oneLine(e));
+            LOG.warn("Could not give this instance's places back to {}, so they expire: {}", store, reason(e));
         }
+    }
+
+    /** Clients wrap the server's words, which are what helps. */
+    private static String reason(Throwable failure) {
+        Throwable cause = failure.getCause();
+        return Shortage.oneLine(failure) + (cause == null ? "" : ": " + Shortage.oneLine(cause));
     }
 
     /** Needs no lock. */

@@ -12,6 +12,7 @@ import dev.exclusivepool.testing.Relay;
 import java.time.Duration;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -158,6 +159,26 @@ class RedisFaultsTest {
 
         eventually(() -> assertThat(List.of(cutOff, other)).allMatch(each -> each.connections() == 3));
         assertThat(fleet.nodes.peak("a")).isEqualTo(6 + 3);
+    }
+
+    @Test
+    void aNewcomerNeedNotWaitForASilentInstancesLease() {
+        fleet.lease = Duration.ofMinutes(5);
+        fleet.start(at(relay.port()), SIX, s -> s.minimumPoolSize(3));
+        fleet.start(redis.port(), SIX).load(3).awaitConnections(3);
+        relay.silence();
+
+        fleet.start(redis.port(), SIX).load(2).awaitCalls(10);
+
+        assertThat(fleet.nodes.peak("a")).isEqualTo(6);
+    }
+
+    @Test
+    void aSilentRedisDoesNotHoldUpAShutdown() {
+        Instance only = fleet.start(relay.port(), SIX);
+        relay.silence();
+
+        assertThat(CompletableFuture.runAsync(only::stop)).succeedsWithin(Duration.ofSeconds(15));
     }
 
     @Test

@@ -12,6 +12,7 @@ import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.boot.redis.Fleet.Instance;
+import dev.exclusivepool.testing.PeakMonitor;
 import dev.exclusivepool.testing.RedisServer;
 import dev.exclusivepool.testing.Server;
 import java.time.Duration;
@@ -307,21 +308,30 @@ class SharedCapsTest {
     }
 
     @Test
-    void redisForgetsUsersAndInstancesThatHaveGone() {
+    void whatRedisHoldsFollowsTheCapsHoweverManyUsersWait() {
         StringRedisTemplate client = fleet.client(at(redis.port()));
         Instance only = startWithAnyUser(Caps.of(4, 2));
         String base = fleet.prefix + ":v1:{budget}:";
 
-        IntStream.range(0, 300)
-                .mapToObj(i -> only.pool.submit(Route.user("user" + i), connection -> connection.user()))
-                .toList()
-                .forEach(CompletableFuture::join);
+        try (PeakMonitor records =
+                PeakMonitor.of(() -> client.opsForHash().size(base + "state").intValue())) {
+            IntStream.range(0, 1000)
+                    .mapToObj(i -> only.pool.submit(Route.user("user" + i), c -> c.query(Duration.ofMillis(2))))
+                    .toList()
+                    .forEach(CompletableFuture::join);
+            assertThat(records.peak()).isLessThan(300);
+        }
 
         eventually(() -> assertThat(client.opsForHash().size(base + "state")).isLessThanOrEqualTo(14));
         assertThat(client.keys(fleet.prefix + "*")).containsExactlyInAnyOrder(base + "state", base + "ranks");
-        assertThat(fleet.nodes.peak("a")).isLessThanOrEqualTo(4);
+        assertThat(fleet.nodes.peak("a")).isEqualTo(4);
         only.stop();
         assertThat(client.keys(fleet.prefix + "*")).isEmpty();
+    }
+
+    @Test
+    void theLargestCapsWork() {
+        start(Caps.of(Integer.MAX_VALUE, Integer.MAX_VALUE - 1)).load(8).awaitConnections(8);
     }
 
     @Test
