@@ -12,11 +12,6 @@ import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.Callable;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
-import java.util.concurrent.TimeUnit;
 import javax.sql.DataSource;
 
 /**
@@ -71,37 +66,26 @@ public final class SharedBudgetBenchmark {
     }
 
     private static double rate(List<DataSource> sources, int callers, String sql, int seconds) throws Exception {
-        long began = System.nanoTime();
-        long end = began + TimeUnit.SECONDS.toNanos(seconds);
-        List<Callable<Long>> loops = new ArrayList<>();
+        Clients clients = new Clients();
         for (int i = 0; i < callers; i++) {
             DataSource source = sources.get(i % sources.size());
-            loops.add(() -> callUntil(end, source, sql));
+            clients.looping("all", 1, () -> query(source, sql));
         }
-        ExecutorService threads = Executors.newFixedThreadPool(callers);
-        try {
-            long calls = 0;
-            for (Future<Long> loop : threads.invokeAll(loops)) {
-                calls += loop.get();
-            }
-            return calls * 1e9 / (System.nanoTime() - began);
-        } finally {
-            threads.shutdown();
+        Clients.Result result = clients.run(1, seconds);
+        if (result.failures() > 0) {
+            throw new IllegalStateException(result.failures() + " calls failed");
         }
+        return result.perSecond();
     }
 
-    private static long callUntil(long end, DataSource source, String sql) throws SQLException {
-        long calls = 0;
-        for (; System.nanoTime() < end; calls++) {
-            try (Connection connection = source.getConnection();
-                    Statement statement = connection.createStatement()) {
-                statement.execute(sql);
-            }
+    private static boolean query(DataSource source, String sql) throws SQLException {
+        try (Connection connection = source.getConnection();
+                Statement statement = connection.createStatement()) {
+            return statement.execute(sql);
         }
-        return calls;
     }
 
     private static double median(double[] rates) {
-        return Arrays.stream(rates).sorted().skip(rates.length / 2).findFirst().orElseThrow();
+        return Spread.of(Arrays.stream(rates)).median();
     }
 }

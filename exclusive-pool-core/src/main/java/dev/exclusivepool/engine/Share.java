@@ -162,13 +162,22 @@ final class Share {
         return binds && places == 0 && !budget.isReachable();
     }
 
+    /** The limit that an error should name. A share grows only as far as the wider limits leave it any use. */
+    Limit blame(Limit full, Lane lane) {
+        if (places < cap && binds && lane.isBlockedBy(lane.pool.limit)) {
+            return lane.pool.limit;
+        }
+        return deferred && lane.node.limit.isFull() ? lane.node.limit : full;
+    }
+
     /** For an error, if this limit is in the way. */
     String explain() {
-        return " The caps are shared by " + budget.instances() + " instance(s), of which this one has " + places
-                + " of "
-                + cap + " places"
-                + (budget.isReachable()
+        String outlook = !budget.isReachable()
+                ? " and gets no more while " + budget.store + " is unreachable."
+                : budget.isGranting()
                         ? "; all together have " + totalOpen + " open."
-                        : " and gets no more while " + budget.store + " is unreachable.");
+                        : " and gets no more until the others have reported to " + budget.store + " again.";
+        return " The caps are shared by " + budget.instances() + " instance(s), of which this one has " + places
+                + " of " + cap + " places" + outlook;
     }
 }

@@ -326,6 +326,10 @@ public final class SharedBudget implements SharedLimiter {
         return reachable;
     }
 
+    boolean isGranting() {
+        return granting;
+    }
+
     int instances() {
         return instances;
     }

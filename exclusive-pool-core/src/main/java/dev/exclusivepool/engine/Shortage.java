@@ -23,13 +23,7 @@ record Shortage(
                 .orElse(lanes.get(0));
         PoolNode node = lane.node;
         Limit blocker = lane.blocker();
-        // A share is only as large as the pool has use for, so a full pool fills it too.
-        if (blocker != null
-                && blocker.share != null
-                && blocker.cap < blocker.share.cap
-                && lane.isBlockedBy(lane.pool.limit)) {
-            blocker = lane.pool.limit;
-        }
+        blocker = blocker != null && blocker.share != null ? blocker.share.blame(blocker, lane) : blocker;
         Throwable cause = null;
         Bottleneck bottleneck;
         String why;
