@@ -9,8 +9,7 @@ final class BlockedCaller extends Waiter {
     private volatile @Nullable Slot slot;
     private volatile @Nullable Failure failure;
 
-    /** Set under the lock, when a slot has been left free for this waiter to compete for. */
-    volatile boolean shouldLook;
+    
 
     BlockedCaller(Destination destination) {
         super(destination);
@@ -28,7 +27,7 @@ final class BlockedCaller extends Waiter {
         wake();
     }
 
-    void wake() {
+    private void wake() {
         if (caller != Thread.currentThread()) {
             LockSupport.unpark(caller);
         }
@@ -52,8 +51,6 @@ final class BlockedCaller extends Waiter {
                 interrupted |= Thread.interrupted();
                 if (answerIsComing) {
                     limiter.scheduler.parkUntil(Scheduler.NEVER);
-                } else if (shouldLook) {
-                    limiter.dispatcher.look(this);
                 } else if (interrupted) {
                     answerIsComing = true;
                     String message = "Interrupted while waiting for a connection for " + destination;

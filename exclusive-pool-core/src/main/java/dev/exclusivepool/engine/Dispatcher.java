@@ -1,5 +1,7 @@
 package dev.exclusivepool.engine;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Session;
@@ -21,6 +23,9 @@ import org.jspecify.annotations.Nullable;
  * <p>Methods run under the limiter's lock unless they take it themselves.
  */
 final class Dispatcher {
+    /** A connection that was returned this recently is lent without listening to it first. */
+    private static final long JUST_USED = MILLISECONDS.toNanos(1);
+
     private final Limiter limiter;
     private final Reassigner reassigner;
     private final Queue<Limit> dirtyLimits = new ArrayDeque<>();
@@ -98,7 +103,7 @@ final class Dispatcher {
         Account account = pool.accountOrNew(to.user, to.given);
         WaitQueue queue = to.node == null ? account.roaming : account.laneOrNew(to.node).queue;
         // Behind a queue that already lacks connections, a waiter changes nothing: whatever frees one sees the queue.
-        if (!queue.isNeedy() || queue.nudged != null) {
+        if (!queue.isNeedy()) {
             touch(queue);
         }
         queue.add(waiter);
@@ -144,24 +149,8 @@ final class Dispatcher {
         refuse(waiter, new Failure(PoolException.Reason.CONNECTION_TIMEOUT, message, shortage.cause()));
     }
 
-    /** Takes the lock. A nudged waiter looks for the slot that was left free. */
-    void look(BlockedCaller waiter) {
-        limiter.lock();
-        try {
-            waiter.shouldLook = false;
-            WaitQueue queue = waiter.queue;
-            if (queue != null) {
-                queue.nudged = null;
-                touch(queue);
-            }
-        } finally {
-            limiter.unlock();
-        }
-    }
-
     /** Takes the lock. The caller has taken the slot, and is done with it. */
-    void takeBack(Slot slot, Session.Condition condition, boolean justUsed) {
-        limiter.lock();
+    void takeBack(Slot slot, Session.Condition condition, boolean justUsed) { boolean wokeCaller; limiter.lock();
         try {
             if (slot.phase != Slot.Phase.OPEN) {
                 return; // A shutdown closed it under its holder.
@@ -175,15 +164,18 @@ final class Dispatcher {
                 case REUSABLE -> offer(slot, false);
             }
             if (slot.lane.pool.stage != Pool.Stage.RUNNING) {
-                limiter.signalProgress();
-            }
-        } finally {
-            limiter.unlock();
-        }
-    }
+                limiter.signalProgress(); }
+wokeCaller = slot.waiter instanceof BlockedCaller;
+} finally { limiter.unlock(); }
+if (wokeCaller) {
+// The connection is useless until its new holder runs. With more threads than cores, a returner who ran on
+// would come back for it and queue, and from then on every borrow would cost a thread switch.
+Thread.yield();
+}
+}
 
-    /**
-     * Finds the next use for an open slot that the engine has taken.
+/**
+ * Finds the next use for an open slot that the engine has taken.
      *
      * @param proven it has just been opened or checked, so it serves a waiter first: else the work could be undone for ever
      */
@@ -207,21 +199,9 @@ final class Dispatcher {
         } else if (slot.suspect || !(proven || slot.isTrusted(limiter.now))) {
             limiter.lifecycle.check(slot, own);
             touch(own);
-        } else if (!proven
-                && !contested
-                && own.head instanceof BlockedCaller first
-                && limiter.now - first.since < Turns.OVERTAKING) {
-            // A hand-over would leave the connection unused until the waiter is scheduled. Let it compete instead.
-            slot.setFree();
-            if (own.nudged == null) {
-                own.nudged = first;
-                first.shouldLook = true;
-                limiter.afterUnlock(first::wake);
-            }
         } else {
-            boolean hadNudged = own.nudged != null;
             grant(slot, own);
-            if (hadNudged || !own.isNeedy()) {
+            if (!own.isNeedy()) {
                 touch(own);
             }
         }
@@ -242,7 +222,7 @@ final class Dispatcher {
         queue.stuckSince = Scheduler.NEVER;
         slot.roaming = queue.lane == null;
         slot.surplus = slot.roaming && queue.account.hasFreeBefore(slot.lane.node);
-        slot.task = waiter instanceof BlockedCaller ? null : waiter;
+        slot.waiter = waiter;
         limiter.afterUnlock(() -> waiter.granted(slot));
     }
 
@@ -288,7 +268,7 @@ final class Dispatcher {
             if (queue.size > queue.listening && slot.isFree() && slot.isTrusted(limiter.now) && slot.tryTake()) {
                 if (!slot.isTrusted(limiter.now)) {
                     offer(slot, false);
-                } else if (limiter.now - slot.returnedAt < Turns.OVERTAKING) {
+                } else if (limiter.now - slot.returnedAt < JUST_USED) {
                     grant(slot, queue);
                 } else {
                     limiter.lifecycle.listen(slot, queue);

@@ -95,15 +95,9 @@ final class Lane {
         return false;
     }
 
-    /** Whether a return must go through the lock. A returner's second look need not read the clock again. */
-    boolean isWanted(boolean firstLook) {
-        if (limiter.pressure == 0) {
-            return false;
-        }
-        if (queue.size > 0 && (queue.nudged == null || (firstLook && !queue.mayOvertake()))) {
-            return true;
-        }
-        return isWantedByOthers();
+    /** Whether a return must go through the lock. */
+    boolean isWanted() {
+        return limiter.pressure > 0 && (queue.size > 0 || isWantedByOthers());
     }
 
     boolean isWantedByOthers() {

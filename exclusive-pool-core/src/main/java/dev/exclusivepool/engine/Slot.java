@@ -60,7 +60,7 @@ final class Slot implements Lease {
     Throwable borrowedAt;
 
     @Nullable
-    Waiter task;
+    Waiter waiter;
 
     @SuppressWarnings("UnusedVariable") // through HOLDER
     private @Nullable Thread holder;
@@ -191,13 +191,13 @@ final class Slot implements Lease {
     @Override
     public void release(Session.Condition condition) {
         HOLDER.set(this, (Thread) null);
-        task = null;
+        waiter = null;
         long now = limiter.now;
         returnedAt = now;
         if (!surplus) {
             neededAt = now;
         }
-        if (condition != Session.Condition.REUSABLE || retiring != null || lane.isWanted(true)) {
+        if (condition != Session.Condition.REUSABLE || retiring != null || lane.isWanted()) {
             // Still taken, so that no newcomer can get in before the waiters have been considered.
             limiter.dispatcher.takeBack(this, condition, true);
             return;
@@ -205,7 +205,7 @@ final class Slot implements Lease {
         // Free first and then look, while a waiter announces itself first and then looks: one of the two sees the
         // other.
         taken = false;
-        if ((retiring != null || lane.isWanted(false)) && tryTake()) {
+        if ((retiring != null || lane.isWanted()) && tryTake()) {
             limiter.dispatcher.takeBack(this, condition, false);
         }
     }

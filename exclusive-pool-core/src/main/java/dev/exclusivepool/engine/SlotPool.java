@@ -178,7 +178,7 @@ public final class SlotPool {
             return tryAnyNode(thread, account);
         }
         Lane lane = account.lane(node);
-        Slot slot = lane == null || !lane.queue.mayOvertake() ? null : tryLane(thread, lane);
+        Slot slot = lane == null || lane.queue.size > 0 ? null : tryLane(thread, lane);
         if (slot != null) {
             slot.roaming = false;
             slot.surplus = false;
@@ -187,7 +187,7 @@ public final class SlotPool {
     }
 
     private @Nullable Slot tryAnyNode(Thread thread, Account account) {
-        if (!account.roaming.mayOvertake()) {
+        if (account.roaming.size > 0) {
             return null;
         }
         List<PoolNode> nodes = pool.nodeList.candidates();
@@ -234,10 +234,9 @@ public final class SlotPool {
         if (waiters.size() == 1) {
             Waiter waiter = waiters.get(0);
             Destination to = waiter.destination;
-            // Unlike a running thread, a task gains nothing by overtaking.
-            Slot slot = limiter.pressure > 0 ? null : tryFastPath(waiter.caller, to.user, null, to.node);
+            Slot slot = tryFastPath(waiter.caller, to.user, null, to.node);
             if (slot != null) {
-                slot.task = waiter;
+                slot.waiter = waiter;
                 waiter.granted(slot);
                 return;
             }

@@ -251,8 +251,8 @@ final class Supervisor {
         for (Slot slot : pool.slots.copy()) {
             limiter.lifecycle.retire(slot, CloseReason.SHUTDOWN);
             if (slot.phase == Slot.Phase.OPEN) {
-                Waiter task = slot.task;
-                if (task != null) {
+                Waiter task = slot.waiter;
+                if (task != null && !(task instanceof BlockedCaller)) {
                     limiter.afterUnlock(() -> task.refused(failure));
                 }
                 limiter.afterUnlock(() -> LOG.warn(

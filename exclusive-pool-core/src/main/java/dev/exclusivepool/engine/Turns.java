@@ -9,8 +9,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 final class Turns {
     static final long TURN = MILLISECONDS.toNanos(250);
 
-    /** A newcomer may overtake waiters of its own route who have waited less than this. */
-    static final long OVERTAKING = MILLISECONDS.toNanos(1);
+    
 
     private Turns() {}
 

@@ -11,10 +11,9 @@ final class WaitQueue {
     final @Nullable Lane lane;
 
     volatile int size;
-    volatile long oldestSince;
+    long oldestSince;
 
-    /** The waiter that has been woken to look for a free slot, and has not looked yet. */
-    volatile @Nullable Waiter nudged;
+    
 
     /** Slots that are being opened or checked for it. */
     int promised;
@@ -45,10 +44,7 @@ final class WaitQueue {
         return size > promised;
     }
 
-    /** Needs no lock. */
-    boolean mayOvertake() {
-        return size == 0 || account.pool.limiter.scheduler.now() - oldestSince < Turns.OVERTAKING;
-    }
+    
 
     /** The lanes that could serve it now. */
     List<Lane> lanes() {
@@ -83,7 +79,7 @@ final class WaitQueue {
         size++;
     }
 
-    /** The caller must have the queue served afterwards, since the waiter may have been the nudged one. */
+    
     @SuppressWarnings("NonAtomicVolatileUpdate") // written only under the lock
     void remove(Waiter waiter) {
         Pool pool = account.pool;
@@ -102,9 +98,7 @@ final class WaitQueue {
         if (firstInTime == waiter) {
             firstInTime = next;
         }
-        if (nudged == waiter) {
-            nudged = null;
-        }
+        
         waiter.queue = null;
         waiter.previous = null;
         waiter.next = null;
