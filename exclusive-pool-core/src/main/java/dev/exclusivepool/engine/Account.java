@@ -1,6 +1,7 @@
 package dev.exclusivepool.engine;
 
 import dev.exclusivepool.Credentials;
+import dev.exclusivepool.Route;
 import java.util.Collection;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
 final class Account {
     final Pool pool;
     final String user;
+    final Route route;
     final @Nullable Credentials given;
 
     /** Waiters who will take any of the pool's candidate nodes. */
@@ -35,6 +37,7 @@ final class Account {
     Account(Pool pool, String user, @Nullable Credentials given) {
         this.pool = pool;
         this.user = user;
+        this.route = Route.user(user);
         this.given = given;
     }
 

@@ -9,8 +9,6 @@ final class BlockedCaller extends Waiter {
     private volatile @Nullable Slot slot;
     private volatile @Nullable Failure failure;
 
-    
-
     BlockedCaller(Destination destination) {
         super(destination);
     }

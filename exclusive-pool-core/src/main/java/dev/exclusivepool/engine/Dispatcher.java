@@ -150,7 +150,9 @@ final class Dispatcher {
     }
 
     /** Takes the lock. The caller has taken the slot, and is done with it. */
-    void takeBack(Slot slot, Session.Condition condition, boolean justUsed) { boolean wokeCaller; limiter.lock();
+    void takeBack(Slot slot, Session.Condition condition, boolean justUsed) {
+        boolean wokeCaller;
+        limiter.lock();
         try {
             if (slot.phase != Slot.Phase.OPEN) {
                 return; // A shutdown closed it under its holder.
@@ -164,18 +166,21 @@ final class Dispatcher {
                 case REUSABLE -> offer(slot, false);
             }
             if (slot.lane.pool.stage != Pool.Stage.RUNNING) {
-                limiter.signalProgress(); }
-wokeCaller = slot.waiter instanceof BlockedCaller;
-} finally { limiter.unlock(); }
-if (wokeCaller) {
-// The connection is useless until its new holder runs. With more threads than cores, a returner who ran on
-// would come back for it and queue, and from then on every borrow would cost a thread switch.
-Thread.yield();
-}
-}
+                limiter.signalProgress();
+            }
+            wokeCaller = slot.waiter instanceof BlockedCaller;
+        } finally {
+            limiter.unlock();
+        }
+        if (wokeCaller) {
+            // The connection is useless until its new holder runs. With more threads than cores, a returner who ran on
+            // would come back for it and queue, and from then on every borrow would cost a thread switch.
+            Thread.yield();
+        }
+    }
 
-/**
- * Finds the next use for an open slot that the engine has taken.
+    /**
+     * Finds the next use for an open slot that the engine has taken.
      *
      * @param proven it has just been opened or checked, so it serves a waiter first: else the work could be undone for ever
      */

@@ -1,5 +1,6 @@
 package dev.exclusivepool.engine;
 
+import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 
 /** The hold on one connection. The object is reused for the next holder, so it must be released exactly once. */
@@ -8,6 +9,9 @@ public interface Lease {
     Session<?> session();
 
     String user();
+
+    /** The route that names this user and leaves the node open. */
+    Route userRoute();
 
     String node();
 

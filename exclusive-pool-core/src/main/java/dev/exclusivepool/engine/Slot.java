@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.node.NodeHealth;
 import java.lang.invoke.MethodHandles;
@@ -181,6 +182,11 @@ final class Slot implements Lease {
     @Override
     public String user() {
         return lane.account.user;
+    }
+
+    @Override
+    public Route userRoute() {
+        return lane.account.route;
     }
 
     @Override

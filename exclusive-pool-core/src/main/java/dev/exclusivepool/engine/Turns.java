@@ -9,8 +9,6 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 final class Turns {
     static final long TURN = MILLISECONDS.toNanos(250);
 
-    
-
     private Turns() {}
 
     /**

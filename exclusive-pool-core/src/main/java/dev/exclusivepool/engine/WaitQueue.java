@@ -13,8 +13,6 @@ final class WaitQueue {
     volatile int size;
     long oldestSince;
 
-    
-
     /** Slots that are being opened or checked for it. */
     int promised;
 
@@ -43,8 +41,6 @@ final class WaitQueue {
     boolean isNeedy() {
         return size > promised;
     }
-
-    
 
     /** The lanes that could serve it now. */
     List<Lane> lanes() {
@@ -79,7 +75,6 @@ final class WaitQueue {
         size++;
     }
 
-    
     @SuppressWarnings("NonAtomicVolatileUpdate") // written only under the lock
     void remove(Waiter waiter) {
         Pool pool = account.pool;
@@ -98,7 +93,7 @@ final class WaitQueue {
         if (firstInTime == waiter) {
             firstInTime = next;
         }
-        
+
         waiter.queue = null;
         waiter.previous = null;
         waiter.next = null;

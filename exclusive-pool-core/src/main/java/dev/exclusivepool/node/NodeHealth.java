@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What one pool has seen of one node, and from that, when it may try to connect.
  *
- * <p>A node that has answered lately takes any number of attempts at once, and any other node one at a time. An attempt
+ * <p>A node that has answered lately takes several attempts at once, and any other node one at a time. An attempt
  * that is overdue stops being that one, so a single hung login blocks nothing. While the node is silent or down, the one
  * attempt is a <em>probe</em>: it has a short deadline, so that a node which returns is found again quickly.
  *
@@ -23,6 +23,9 @@ public class NodeHealth {
     private static final long SHORTEST_PATIENCE = MILLISECONDS.toNanos(250);
     private static final long SHORTEST_PROBE = SECONDS.toNanos(3);
     private static final int PROBES_PER_FULL_ATTEMPT = 8;
+
+    /** More at once would only slow each other, until all were overdue and were tried again. */
+    private static final int MOST_LOGINS = 8;
 
     private final String name;
     private NodeStatus.State verdict = NodeStatus.State.UNKNOWN;
@@ -99,7 +102,10 @@ public class NodeHealth {
             long backOff = Math.min(longest, FIRST_BACK_OFF << Math.min(failures, 10));
             return !probing && now >= failedAt + (long) (backOff * (1 - jitter / 2));
         }
-        return isSilent() ? !probing : attempts == 0 || now < trustedUntil;
+        if (isSilent()) {
+            return !probing;
+        }
+        return attempts + overdueLogins < MOST_LOGINS && (attempts == 0 || now < trustedUntil);
     }
 
     /** Registers an attempt, which the caller must {@link Attempt#end}. */

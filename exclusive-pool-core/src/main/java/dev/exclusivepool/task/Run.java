@@ -87,7 +87,7 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         T result = null;
         Throwable failure = null;
         boolean ran = false;
-        try (Route.Binding ignored = Route.user(held.user()).bind()) {
+        try (Route.Binding ignored = held.userRoute().bind()) {
             // Lent before the start is announced, so that every cancel finds a loan to act on.
             C connection = session.lend();
             if (mayStart() && begin()) {
@@ -104,10 +104,12 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         Thread.interrupted(); // It was meant for the task, and must not disturb the clean-up.
         failure = TaskPool.reclaim(session, failure);
         boolean decides;
+        boolean givesBack;
         synchronized (this) {
             decides = !decided && (ran || failure != null);
             decided |= decides;
             reclaimed = true;
+            givesBack = claimGivingBack();
         }
         if (decides) {
             returned(failure);
@@ -115,7 +117,9 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         // The next task can have this thread as well as this connection, which saves a wake-up for each task.
         pool.scheduler.deferWakeUps();
         try {
-            giveBackIfDone();
+            if (givesBack) {
+                giveBack(held);
+            }
         } finally {
             pool.scheduler.resumeWakeUps(decides && hasCallbacks());
         }
@@ -184,29 +188,31 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
                     destination(),
                     e.getClass().getName());
         } finally {
+            boolean givesBack;
             synchronized (this) {
                 cancelling = false;
                 spoilt |= failed;
+                givesBack = claimGivingBack();
             }
-            giveBackIfDone();
+            if (givesBack) {
+                giveBack(held);
+            }
             long pause = Math.min(waited + FIRST_PAUSE, GIVE_UP_AFTER - waited);
             Scheduler scheduler = pool.scheduler;
             scheduler.schedule(scheduler.now() + pause, () -> scheduler.execute(() -> cancel(waited + pause)));
         }
     }
 
-    private void giveBackIfDone() {
-        boolean unclean;
-        synchronized (this) {
-            if (!reclaimed || cancelling || givenBack) {
-                return;
-            }
-            givenBack = true;
-            unclean = spoilt;
-        }
-        Lease held = Objects.requireNonNull(lease);
+    /** True once, for whichever of the task and the cancelling ends last. The caller holds the monitor. */
+    private boolean claimGivingBack() {
+        boolean last = reclaimed && !cancelling && !givenBack;
+        givenBack |= last;
+        return last;
+    }
+
+    private void giveBack(Lease held) {
         Session.Condition condition = held.session().condition();
-        held.release(unclean && condition == Session.Condition.REUSABLE ? Session.Condition.SPENT : condition);
+        held.release(spoilt && condition == Session.Condition.REUSABLE ? Session.Condition.SPENT : condition);
     }
 
     /** Why a task is stopped. */

@@ -81,7 +81,7 @@ public final class TaskPool<C> implements ExclusivePool<C> {
         Session<C> session = session(lease);
         T result = null;
         Throwable failure = null;
-        try (Route.Binding ignored = Route.user(lease.user()).bind()) {
+        try (Route.Binding ignored = lease.userRoute().bind()) {
             result = task.run(session.lend());
         } catch (Throwable e) {
             failure = e;

@@ -132,7 +132,7 @@ public class InterleavingTest {
         }
     }
 
-    /** Their waits are short enough for overtaking. One that is never served shows as a hang. */
+    /** A caller who is never served shows as a hang. */
     private static final class ReturnAgainstBlockedCallers extends Race {
         private final Lease held = world.pool.borrow(ALICE);
 
