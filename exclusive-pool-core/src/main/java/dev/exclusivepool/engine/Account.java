@@ -22,7 +22,8 @@ final class Account {
 
     final CredentialWatch credentialWatch = new CredentialWatch(this);
 
-    int held;
+    /** After a rejected login, its connections are not moved between nodes before this time. */
+    long restUntil;
 
     /** What max-waiting limits: a batch counts once. */
     int admitted;

@@ -30,9 +30,6 @@ final class CredentialWatch {
     private boolean asking;
     private boolean confirming;
 
-    /** Whether the last rejection was put down to a rotation; twice in a row, it is a rejection. */
-    private volatile boolean excused;
-
     CredentialWatch(Account account) {
         this.account = account;
     }
@@ -57,13 +54,9 @@ final class CredentialWatch {
 
     /** Without the lock: whether a login was rejected because the password was rotated while it was on its way. */
     boolean haveJustChanged(Credentials rejected) {
-        boolean changed = false;
-        if (isProvided() && !excused) {
-            Credentials current = tryLookUp();
-            changed = current != null && !current.equals(rejected);
-        }
-        excused = changed;
-        return changed;
+        Credentials current = isProvided() ? tryLookUp() : null;
+        // Asked twice, since a token that is new at every call would excuse every rejection.
+        return current != null && !current.equals(rejected) && current.equals(tryLookUp());
     }
 
     /** The server has accepted a login on the lane. */
@@ -78,7 +71,7 @@ final class CredentialWatch {
                 }
             }
         } else if (isProvided()) {
-            excused = false;
+
             if (!credentials.equals(accepted)) {
                 askAt = Math.min(askAt, accepted == null ? nextRefresh() : limiter.now + CONFIRMATION);
             }

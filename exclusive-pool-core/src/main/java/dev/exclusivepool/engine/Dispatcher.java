@@ -150,6 +150,7 @@ final class Dispatcher {
     }
 
     /** Takes the lock. The caller has taken the slot, and is done with it. */
+    @SuppressWarnings("ThreadPriorityCheck") // only speed depends on the yield
     void takeBack(Slot slot, Session.Condition condition, boolean justUsed) {
         boolean wokeCaller;
         limiter.lock();

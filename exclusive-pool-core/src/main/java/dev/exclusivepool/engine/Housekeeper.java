@@ -59,13 +59,14 @@ final class Housekeeper {
             return;
         }
         limiter.at(limiter.now + TICK, this::tick);
+        // First, so that those who were kept waiting go ahead of a lane whose attempt is about to become overdue.
+        pool.nodes.values().forEach(limiter.dispatcher::ungate);
         List<Slot> slots = pool.slots.copy();
         slots.forEach(this::inspect);
         closeIdle(slots);
         pool.waitingQueues.copy().forEach(this::expireWaiters);
         holdingSince = null;
         for (PoolNode node : pool.nodes.values()) {
-            limiter.dispatcher.ungate(node);
             // A waiter's own attempt makes the better probe, so it gets the first chance.
             if (pool.stage == Pool.Stage.RUNNING && (node.inDoubt || node.isDown()) && !isAwaited(node)) {
                 Upkeep.probe(pool, node);
@@ -135,7 +136,9 @@ final class Housekeeper {
     private void inspectPending(Slot slot) {
         PoolNode node = slot.lane.node;
         long age = limiter.now - slot.phaseSince;
-        if (!slot.overdue && age >= node.patience()) {
+        if (slot.lookingUp && age >= node.patience()) {
+            lifecycle.endAttempt(slot);
+        } else if (!slot.overdue && age >= node.patience()) {
             slot.overdue = true;
             slot.promiseTo(null);
             if (slot.phase == Slot.Phase.OPENING) {
@@ -194,7 +197,9 @@ final class Housekeeper {
 
     private static boolean willNotOpen(Lane lane) {
         Limit blocker = lane.blocker();
-        boolean waitsItsTurn = blocker != null && blocker.held >= blocker.cap && !lane.node.isSilent();
+        // The lane's own failing attempt may be what fills the limit.
+        boolean waitsItsTurn =
+                blocker != null && blocker.held - lane.slots.length >= blocker.cap && !lane.node.isSilent();
         boolean cutOff = blocker != null && blocker.share != null && blocker.share.isHopeless();
         return lane.node.isDown() || !(lane.hasEstablished() || (waitsItsTurn && !cutOff));
     }

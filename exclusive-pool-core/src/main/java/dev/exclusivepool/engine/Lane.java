@@ -111,12 +111,10 @@ final class Lane {
         Slot[] grown = Arrays.copyOf(slots, slots.length + 1);
         grown[grown.length - 1] = slot;
         slots = grown;
-        account.held++;
     }
 
     void remove(Slot slot) {
         slots = Arrays.stream(slots).filter(other -> other != slot).toArray(Slot[]::new);
-        account.held--;
     }
 
     boolean hasEstablished() {
@@ -133,10 +131,10 @@ final class Lane {
         return older(queue.size > 0, account.roaming.size > 0);
     }
 
-    /** Likewise, among those with more waiters than connections on the way. */
+    /** The queue for which it needs another connection. The pinned one first: the other has more lanes to ask through. */
     @Nullable
     WaitQueue needyQueue() {
-        return older(queue.isNeedy(), account.roaming.isNeedy());
+        return queue.isNeedy() ? queue : older(false, account.roaming.isNeedy());
     }
 
     private @Nullable WaitQueue older(boolean pinned, boolean roaming) {
@@ -148,7 +146,14 @@ final class Lane {
 
     /** What a route holds under a limit. Only a pool's maximum spans the several lanes of a route without a node. */
     int holds(Limit limit, boolean roaming) {
-        return roaming && limit == pool.limit ? account.held : slots.length;
+        if (!roaming || limit != pool.limit) {
+            return slots.length;
+        }
+        int usable = 0;
+        for (Lane lane : account.lanes()) {
+            usable += lane.node.candidate || lane == this ? lane.slots.length : 0;
+        }
+        return usable;
     }
 
     boolean mayAttempt(long now, boolean awaited) {

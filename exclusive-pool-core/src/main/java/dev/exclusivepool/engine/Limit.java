@@ -70,7 +70,7 @@ class Limit {
     }
 
     final boolean mayOpen() {
-        return open < cap;
+        return open < Math.min(cap, ceiling);
     }
 
     final void hold(Slot slot) {

@@ -28,7 +28,7 @@ final class Login implements Runnable {
     private final PoolNode node;
     private final Pool pool;
     private final Limiter limiter;
-    private final NodeHealth.Attempt attempt;
+    private NodeHealth.Attempt attempt;
 
     Login(Slot slot) {
         this.slot = slot;
@@ -37,6 +37,7 @@ final class Login implements Runnable {
         this.pool = lane.pool;
         this.limiter = pool.limiter;
         this.attempt = Objects.requireNonNull(slot.attempt);
+        slot.lookingUp = pool.settings.credentialsProvider() != null;
     }
 
     @Override
@@ -66,6 +67,9 @@ final class Login implements Runnable {
                     + "': neither its CredentialsProvider nor its list of users knows that name";
             return () -> rejected(new Failure(Reason.UNKNOWN_ROUTE, message, null));
         }
+        if (pool.settings.credentialsProvider() != null) {
+            limiter.locked(this::turnToTheNode);
+        }
         try {
             Session<?> session = Objects.requireNonNull(pool.connector.open(new Connector.Login(
                     node.name(),
@@ -86,6 +90,16 @@ final class Login implements Runnable {
         }
     }
 
+    /** The time that the provider took is not held against the node. */
+    private void turnToTheNode() {
+        slot.lookingUp = false;
+        slot.enter(Slot.Phase.OPENING);
+        if (attempt.hasEnded()) {
+            attempt = node.begin(Scheduler.nanos(pool.settings.loginTimeout()));
+            slot.attempt = attempt;
+        }
+    }
+
     private Refusal classify(Throwable failure) {
         try {
             return failure instanceof Exception e ? pool.connector.classify(e) : Refusal.REJECTED;
@@ -103,7 +117,7 @@ final class Login implements Runnable {
         node.limit.loggedInAt = limiter.now;
         node.restUntil = 0;
         if (lane.account.given == null) {
-            node.lastUser = slot.user();
+            pool.lastUser = slot.user();
         }
         lane.rejection = null;
         lane.rejectedUntil = 0;
@@ -126,6 +140,7 @@ final class Login implements Runnable {
                         ThreadLocalRandom.current().nextDouble());
                 if (node.isDown()) {
                     pool.startFailure = failure;
+                    node.restUntil = 0;
                 }
                 limiter.lifecycle.notOpened(slot);
             }
@@ -138,7 +153,8 @@ final class Login implements Runnable {
             case REJECTED -> {
                 // One caller's wrong password says nothing bad about the node.
                 boolean ours = lane.account.given == null && pool.fillers.indexOf(slot.user()) == 0;
-                node.refused(ours ? NodeStatus.State.REJECTING : NodeStatus.State.UP, error, now);
+                boolean rejecting = ours || node.state() == NodeStatus.State.REJECTING;
+                node.refused(rejecting ? NodeStatus.State.REJECTING : NodeStatus.State.UP, error, now);
                 rejected(failure);
             }
         }
@@ -162,7 +178,8 @@ final class Login implements Runnable {
         pool.startFailure = failure;
         lane.rejection = failure;
         lane.rejectedUntil = limiter.now + REST_AFTER_REJECTION;
-        if (lane.account.given == null && pool.fillers.contains(slot.user())) {
+        lane.account.restUntil = limiter.now + UNASKED_REST_AFTER_REJECTION;
+        if (slot.scout || (lane.account.given == null && pool.fillers.contains(slot.user()))) {
             node.restUntil = limiter.now + UNASKED_REST_AFTER_REJECTION;
         }
         if (lane.nextQueue() == null && pool.stage == Pool.Stage.RUNNING) {

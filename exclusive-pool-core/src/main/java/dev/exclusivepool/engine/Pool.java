@@ -72,6 +72,10 @@ final class Pool {
     @Nullable
     Failure startFailure;
 
+    /** Whom to probe as, in a pool whose users all come from a provider. */
+    @Nullable
+    String lastUser;
+
     boolean dirty;
 
     /** The nodes that the default maximum allows for. A standby only takes over another node's connections. */
@@ -154,7 +158,7 @@ final class Pool {
                         : Stream.concat(residents, fillers.stream()))
                 .filter(user -> reaches(user, node))
                 .findFirst()
-                .orElse(node.lastUser);
+                .orElse(lastUser != null && reaches(lastUser, node) ? lastUser : null);
     }
 
     boolean hasSeveralNodes() {

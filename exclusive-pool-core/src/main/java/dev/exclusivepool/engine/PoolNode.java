@@ -1,7 +1,6 @@
 package dev.exclusivepool.engine;
 
 import dev.exclusivepool.node.NodeHealth;
-import org.jspecify.annotations.Nullable;
 
 /** A node as one pool sees it. Guarded by the limiter's lock. */
 final class PoolNode extends NodeHealth {
@@ -18,10 +17,6 @@ final class PoolNode extends NodeHealth {
 
     /** After a refusal, nothing is opened here before this time unless someone waits for it. */
     long restUntil;
-
-    /** Whom to probe as, in a pool whose users all come from a provider. */
-    @Nullable
-    String lastUser;
 
     PoolNode(NodeLimit limit) {
         super(limit.name);

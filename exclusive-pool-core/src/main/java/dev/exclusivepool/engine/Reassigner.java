@@ -52,8 +52,9 @@ final class Reassigner {
         Limit obstacle = obstacle(victim, lane);
         if (obstacle != null) {
             dispatcher.park(lane, obstacle, needy(lane));
-        } else if (victim.tryTake()) {
-            move(victim, lane);
+        } else if (victim.tryTake() && !tryMove(victim)) {
+            // Through tryMove, because a lane on another of the victim's limits may be ahead of this one.
+            dispatcher.offer(victim, false);
         }
         return true;
     }

@@ -75,6 +75,9 @@ final class Slot implements Lease {
     long leakReportedFor = -1;
     boolean overdue;
 
+    /** Its login is still waiting for the credentials provider. */
+    boolean lookingUp;
+
     /** False while it hangs on, or probes, a failing node: then it counts under the caps, but not the pool's maximum. */
     boolean inPool;
 

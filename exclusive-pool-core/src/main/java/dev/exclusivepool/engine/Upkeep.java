@@ -80,7 +80,7 @@ final class Upkeep {
         }
         String user = pool.proberOf(node);
         node.inDoubt = false;
-        if (user == null || (pool.limiter.now < node.restUntil && !node.isDown())) {
+        if (user == null || pool.limiter.now < node.restUntil) {
             return false;
         }
         Lane lane = pool.accountOrNew(user, null).laneOrNew(node);
@@ -101,7 +101,7 @@ final class Upkeep {
     /** Moves connections that serve work without a node towards a node that has fewer, such as one that came back. */
     static void rebalance(Account account) {
         Pool pool = account.pool;
-        if (account.held < 2 || pool.nodeList.candidates().size() < 2) {
+        if (pool.limiter.now < account.restUntil || pool.nodeList.candidates().size() < 2) {
             return;
         }
         List<Slot> most = List.of();

@@ -195,6 +195,7 @@ public class NodeHealth {
         private final boolean probe;
         private final long timeout;
         private boolean overdue;
+        private boolean ended;
 
         private Attempt(boolean probe, long timeout) {
             this.probe = probe;
@@ -212,7 +213,15 @@ public class NodeHealth {
             silentSince = Math.max(silentSince, began);
         }
 
+        public boolean hasEnded() {
+            return ended;
+        }
+
         public void end() {
+            if (ended) {
+                return;
+            }
+            ended = true;
             attempts -= overdue ? 0 : 1;
             overdueLogins -= overdue ? 1 : 0;
             probing &= !probe;

@@ -70,7 +70,10 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
         }
     }
 
-    /** Whoever cancels or fails the future, as {@code orTimeout} does, stops the task too. */
+    /** The future is about to be given a value from outside. */
+    private static final class Superseded extends CancellationException {}
+
+    /** Whoever ends the future, as {@code cancel}, {@code orTimeout} and {@code completeOnTimeout} do, stops the task too. */
     final class TaskFuture extends CompletableFuture<T> {
         @Override
         public boolean cancel(boolean mayInterruptIfRunning) {
@@ -85,10 +88,16 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
             return stop(outcome, started -> failure) || super.completeExceptionally(failure);
         }
 
+        @Override
+        public boolean complete(T value) {
+            stop(TaskOutcome.CANCELLED, started -> new Superseded());
+            return super.complete(value);
+        }
+
         private void settle(@Nullable T result, @Nullable Throwable failure) {
             if (failure == null) {
                 super.complete(result);
-            } else {
+            } else if (!(failure instanceof Superseded)) {
                 super.completeExceptionally(failure);
             }
         }

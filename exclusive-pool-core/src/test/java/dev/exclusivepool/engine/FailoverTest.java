@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import dev.exclusivepool.Connector.Refusal;
+import dev.exclusivepool.Credentials;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.engine.FakeCluster.Step;
@@ -229,5 +231,80 @@ class FailoverTest extends Simulation {
         assertThat(states.get()).containsExactly(NodeStatus.State.DOWN, NodeStatus.State.UP);
         assertThat(pool.nodes().get("a").lastError()).isEqualTo("connection refused");
         assertThat(cluster.peak("a")).isEqualTo(1);
+    }
+
+    @Test
+    void aNodeThatWasDownAtItsFirstLoginComesBack() {
+        var pool = barePool(
+                b -> b.nodes("a", "b").loadBalance(true).credentialsProvider(user -> new Credentials(user, "secret")));
+        cluster.down.add("b");
+        var clients = loop(pool, Route.user("alice"), 4, 50, 0);
+        pass(1_000);
+        cluster.down.clear();
+        pass(20_000);
+        assertThat(clients.doneOn("b")).as("%s", pool.nodes()).isPositive();
+    }
+
+    @Test
+    void aTaskGivesUpOnAFullServerAlsoWithAUserCapOfOne() {
+        caps(10, 1);
+        var pool = pool(b -> b.minimumPoolSize(1));
+        cluster.fault = (step, connection) -> {
+            if (step == Step.OPEN && connection.user().equals("alice")) {
+                clock.sleep(Duration.ofMillis(40));
+                throw new FakeCluster.Refused(Refusal.USER_FULL, "too many connections for role");
+            }
+        };
+        var task = query(pool, Route.user("alice"), 0);
+        pass(31_000);
+        assertThat(task).isCompletedExceptionally();
+    }
+
+    @Test
+    void aUserWhoseLoginsHangDoesNotGetEveryProbe() {
+        var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(20));
+        cluster.fault = (step, connection) -> {
+            if (step == Step.OPEN && connection.user().equals("alice")) {
+                clock.sleep(connection.login.timeout());
+                throw new FakeCluster.Refused(Refusal.DOWN, "timed out");
+            }
+        };
+        var unused = query(pool, Route.user("alice"), 0);
+        pass(1_000);
+        var bob = loop(pool, Route.user("bob"), 1, 0, 60_000);
+        pass(40_000);
+        assertThat(bob.done()).as("failed: %d", bob.failed()).isOne();
+        assertThat(bob.longestMillis()).isLessThan(6_500);
+    }
+
+    @Test
+    void aUserWhomOneNodeRejectsKeepsTheConnectionsOnTheOther() {
+        var pool =
+                pool(b -> b.nodes("a", "b").loadBalance(true).minimumPoolSize(1).maximumPoolSize(10));
+        cluster.loginTime = Duration.ofMillis(5);
+        cluster.fault = (step, connection) -> {
+            if (step == Step.OPEN
+                    && connection.user().equals("alice")
+                    && connection.node().equals("b")) {
+                throw new FakeCluster.Refused(Refusal.REJECTED, "no such role");
+            }
+        };
+        loop(pool, Route.user("alice"), 4, 20, 5);
+        pass(10_000);
+        assertThat(cluster.logins("alice@a"))
+                .as("with %d rejected logins", cluster.logins("alice@b"))
+                .isLessThan(20);
+    }
+
+    @Test
+    void aMoveOnAFullServerWaitsForTheClose() {
+        var pool = pool(b -> b.minimumPoolSize(6).maximumPoolSize(10));
+        cluster.room.put("a", 6);
+        cluster.fault = (step, connection) -> clock.sleep(Duration.ofMillis(step == Step.CLOSE ? 5 : 0));
+        var task = query(pool, Route.user("alice"), 0);
+        pass(50);
+        assertThat(pool.counts().current())
+                .as("%s, done: %s", pool.statistics(), task.isDone())
+                .isEqualTo(6);
     }
 }

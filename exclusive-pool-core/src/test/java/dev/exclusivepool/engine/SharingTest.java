@@ -201,4 +201,44 @@ class SharingTest extends Simulation {
                 .isEqualTo(millis * ms);
         assertThat(Turns.movesAt(1, 0, 1000 * ms, 1245 * ms, 20 * ms)).isEqualTo(1250 * ms);
     }
+
+    @Test
+    void pinnedWorkDoesNotStarveTheSameUsersUnpinnedWork() {
+        var pool = pool(b -> b.nodes("a", "b", "c")
+                .highAvailability(true)
+                .highAvailabilitySites(List.of("c"))
+                .count(4));
+        cluster.loginTime = Duration.ofMillis(10);
+        loop(pool, Route.user("alice").on("b"), 2, 20, 0);
+        loop(pool, Route.user("bob"), 4, 20, 0);
+        pass(2_000);
+        var unpinned = loop(pool, Route.user("alice"), 1, 20, 0);
+        pass(20_000);
+        assertThat(unpinned.done()).as(() -> Books.describe(limiter)).isPositive();
+    }
+
+    @Test
+    void unpinnedWorkDoesNotStarveTheSameUsersPinnedWork() {
+        var pool = pool(b -> b.nodes("a", "b", "c").loadBalance(true).count(2));
+        cluster.loginTime = Duration.ofMillis(10);
+        loop(pool, Route.open(), 6, 20, 0);
+        pass(1_000);
+        var pinned = loop(pool, Route.node("c"), 1, 20, 0);
+        pass(20_000);
+        assertThat(pinned.done()).as(() -> Books.describe(limiter)).isPositive();
+    }
+
+    @Test
+    void waitersUnderANodeCapDoNotStarveThoseUnderThePoolsMaximum() {
+        caps(1, 1);
+        var pool = pool(b -> b.nodes("a", "b").count(1));
+        cluster.loginTime = Duration.ofMillis(10);
+        for (int i = 0; i < 3; i++) {
+            loop(pool, Route.user("user" + i), 1, 20, 15);
+        }
+        pass(1_000);
+        var elsewhere = loop(pool, Route.user("bob").on("b"), 1, 20, 0);
+        pass(20_000);
+        assertThat(elsewhere.done()).as(() -> Books.describe(limiter)).isPositive();
+    }
 }

@@ -12,6 +12,9 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.Task;
 import dev.exclusivepool.engine.FakeCluster.Connection;
+import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
@@ -113,5 +116,65 @@ class UsersTest extends Simulation {
         pass(120_000);
         assertThat(cluster.logins("*")).isEqualTo(4);
         assertThat(tokens).hasValueLessThan(16);
+    }
+
+    @Test
+    void rejectedTokensDoNotCauseAStormOfLogins() {
+        AtomicInteger tokens = new AtomicInteger();
+        pool(b -> b.count(1)
+                .maxLifetime(Duration.ofSeconds(1))
+                .credentialsProvider(user -> new Credentials(user, "token-" + tokens.incrementAndGet())));
+        cluster.loginTime = Duration.ofMillis(5);
+        cluster.passwords.put("app", "revoked");
+        pass(6_000);
+        int logins = cluster.logins("a");
+        cluster.passwords.clear();
+        assertThat(logins).isLessThan(10);
+    }
+
+    @Test
+    void aNodeComesBackAlthoughItsLastUserHasBeenDeleted() {
+        Set<String> deleted = ConcurrentHashMap.newKeySet();
+        AtomicInteger lookUps = new AtomicInteger();
+        var pool = barePool(b -> b.nodes("a", "b").loadBalance(true).credentialsProvider(user -> {
+            lookUps.addAndGet(deleted.contains(user) ? 1 : 0);
+            return deleted.contains(user) ? null : new Credentials(user, "secret");
+        }));
+        var unused = query(pool, Route.user("bob").on("b"), 0);
+        cluster.stop("b");
+        unused = query(pool, Route.user("bob").on("b"), 0);
+        pass(1_000);
+        deleted.add("bob");
+        cluster.down.clear();
+        var clients = loop(pool, Route.user("alice"), 4, 50, 0);
+        pass(20_000);
+        assertThat(clients.doneOn("b"))
+                .as("%s after %s look-ups", pool.nodes(), lookUps)
+                .isPositive();
+    }
+
+    @Test
+    void oneUsersSlowCredentialsHoldUpNoOtherUser() {
+        var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(20).credentialsProvider(user -> {
+            clock.sleep(Duration.ofSeconds(user.equals("alice") ? 60 : 0));
+            return new Credentials(user, "secret");
+        }));
+        var unused = query(pool, Route.user("alice"), 0);
+        pass(1_000);
+        var bob = loop(pool, Route.user("bob"), 1, 0, 60_000);
+        pass(15_000);
+        assertThat(bob.done()).isOne();
+        assertThat(bob.longestMillis()).isLessThan(500);
+    }
+
+    @Test
+    void aStrangersWrongPasswordDoesNotHideThatThePoolIsRejected() {
+        var pool = pool(b -> b.count(1).maxLifetime(Duration.ofSeconds(1)));
+        cluster.passwords.put("app", "changed");
+        cluster.passwords.put("bob", "changed");
+        pass(2_000);
+        assertThat(pool.nodes().get("a").state()).isEqualTo(NodeStatus.State.REJECTING);
+        var unused = query(pool, Route.user("bob"), 0);
+        assertThat(pool.nodes().get("a").state()).isEqualTo(NodeStatus.State.REJECTING);
     }
 }

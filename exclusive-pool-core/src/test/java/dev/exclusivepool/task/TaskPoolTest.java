@@ -188,4 +188,14 @@ class TaskPoolTest extends Simulation {
         }
         await().atMost(Duration.ofSeconds(5)).until(() -> threads.get() == 0);
     }
+
+    @Test
+    void aFutureThatWasCompletedFromOutsideDoesNotStartItsTask() {
+        var pool = pool(b -> b.count(1));
+        var unused = query(pool, Route.open(), 100);
+        AtomicInteger runs = new AtomicInteger();
+        pool.submit(c -> runs.incrementAndGet()).complete(-1);
+        pass(200);
+        assertThat(runs).hasValue(0);
+    }
 }
