@@ -9,6 +9,11 @@ import org.jspecify.annotations.Nullable;
 
 /** How to reset, question and cancel one connection. This base uses nothing but JDBC, and so has no reset. */
 class Dialect {
+    enum Transfer {
+        TO_SERVER,
+        FROM_SERVER
+    }
+
     final Connection connection;
 
     Dialect(Connection connection) {
@@ -66,6 +71,12 @@ class Dialect {
      */
     boolean hasUncommittedWrites(boolean wrote, boolean inTransaction) throws SQLException {
         return wrote && inTransaction;
+    }
+
+    /** A bulk transfer that has not ended. The driver makes every command wait for it, with no timeout. */
+    @Nullable
+    Transfer openTransfer() {
+        return null;
     }
 
     /** Makes the session forget the keys that it has generated. */

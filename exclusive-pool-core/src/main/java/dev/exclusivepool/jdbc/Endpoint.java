@@ -203,10 +203,8 @@ final class Endpoint {
                     own.put("loginTimeout", seconds);
                 } else if (url.address.startsWith("jdbc:oracle:")) {
                     own.put("oracle.jdbc.loginTimeout", seconds);
-                } else if (DriverManager.getLoginTimeout() == 0) {
-                    // The only way that JDBC itself has. It holds for the whole JVM.
-                    DriverManager.setLoginTimeout(SessionSetup.seconds(timeout));
                 }
+                // JDBC's own login timeout would hold for the whole JVM. The engine interrupts an overdue login.
             }
         }
         if (boundsLoginBySocketTimeout()) {

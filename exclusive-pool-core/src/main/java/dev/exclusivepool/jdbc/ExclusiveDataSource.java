@@ -28,14 +28,16 @@ import org.jspecify.annotations.Nullable;
 /**
  * A pool of JDBC connections. Borrow from it as from any {@code DataSource}, under the {@link Route} that is bound to
  * the thread, or run tasks on the same connections through {@link #pool()}.
+ *
+ * <p>The class is not final only so that frameworks can proxy it, as Spring does for an aspect on a {@code DataSource}.
  */
-public final class ExclusiveDataSource implements DataSource, AutoCloseable {
+public class ExclusiveDataSource implements DataSource, AutoCloseable {
     private final JdbcConnector connector;
     private final Endpoint endpoint;
     private final TaskPool<Connection> pool;
     private final SlotPool slots;
 
-    private ExclusiveDataSource(JdbcConnector connector, Endpoint endpoint, PoolSettings settings) {
+    ExclusiveDataSource(JdbcConnector connector, Endpoint endpoint, PoolSettings settings) {
         this.connector = connector;
         this.endpoint = endpoint;
         try {

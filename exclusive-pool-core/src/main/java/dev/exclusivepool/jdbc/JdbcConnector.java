@@ -88,7 +88,7 @@ final class JdbcConnector implements Connector<Connection> {
     public Session<Connection> open(Login login) throws SQLException {
         Endpoint endpoint = endpointOf(login.user());
         Duration timeout = endpoint.loginTimeout(login.timeout());
-        try (Wire wire = Wire.watch(timeout)) {
+        try (Wire wire = Wire.watch(timeout, login.sparePlaces())) {
             Connection connection = connect(endpoint, login, timeout);
             try {
                 WireSocket socket = wire.socket();

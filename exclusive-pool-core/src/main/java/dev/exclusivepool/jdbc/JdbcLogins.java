@@ -23,8 +23,7 @@ final class JdbcLogins {
                             defaultUser.userId());
         }
         Map<String, Credentials> users = new LinkedHashMap<>(settings.users());
-        ownUrls.forEach((name, own) ->
-                users.computeIfPresent(name, (key, given) -> complete(given, own.url.user(), own.url.password())));
+        ownUrls.forEach((name, own) -> users.computeIfPresent(name, (key, given) -> complete(name, given, own.url)));
         return new PoolSettings(
                 settings.name(),
                 settings.defaultNode(),
@@ -49,6 +48,12 @@ final class JdbcLogins {
                 settings.leakThreshold(),
                 settings.maxWaiting(),
                 settings.limiter());
+    }
+
+    /** A user who was given nothing but a name has that name as its id, which must not outrank its URL's. */
+    private static @Nullable Credentials complete(String name, Credentials given, JdbcUrl own) {
+        boolean onlyNamed = own.user() != null && given.equals(new Credentials(name, ""));
+        return complete(onlyNamed ? null : given, own.user(), own.password());
     }
 
     private static @Nullable Credentials complete(

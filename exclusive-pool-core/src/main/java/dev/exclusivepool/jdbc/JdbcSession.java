@@ -135,7 +135,7 @@ final class JdbcSession implements Session<Connection> {
             noteSpent();
         }
         if (condition != Condition.REUSABLE) {
-            return loan.isTask() && loan.has(WRITES) && loan.inTransaction();
+            return loan.isTask() && loan.has(WRITES | MAY_HAVE_WRITTEN) && loan.inTransaction();
         }
         boolean plain = !loan.has(unseen | AUTO_COMMIT_FLIPPED)
                 && loan.changedSettings == 0
@@ -158,15 +158,25 @@ final class JdbcSession implements Session<Connection> {
     }
 
     private boolean cleanThoroughly(Loan loan) {
-        boolean asks = loan.isTask() && loan.has(WRITES | MAY_HAVE_WRITTEN) && needsRollback(loan);
+        // A driver's object can write after the last commit. MySQL's counters cannot tell that from a write before it.
+        int mayLose = WRITES | MAY_HAVE_WRITTEN | (database.speaksMySql() ? 0 : UNWRAPPED);
+        boolean asks = loan.isTask() && loan.has(mayLose) && needsRollback(loan);
         // What stands if the server cannot be asked.
         boolean lostWrites = asks && loan.inTransaction();
         boolean clean = false;
         // An interrupt that was meant for the holder's work would break the driver's I/O.
         boolean interrupted = Thread.interrupted();
         try {
+            Dialect.Transfer transfer = loan.has(UNWRAPPED) ? dialect.openTransfer() : null;
+            if (transfer != null) {
+                return asks && (transfer == Dialect.Transfer.TO_SERVER || (loan.has(WRITES) && loan.inTransaction()));
+            }
             int changed = loan.changedSettings | limit(cleaningTimeout);
             loan.closeResources();
+            if (running != null) {
+                // Another of the holder's threads got in before its statement closed, and could run after the rollback.
+                return lostWrites;
+            }
             if (asks) {
                 lostWrites = dialect.hasUncommittedWrites(loan.has(WRITES), loan.inTransaction());
             }
@@ -358,7 +368,7 @@ final class JdbcSession implements Session<Connection> {
 
     /** Whether the server may be running something for this connection. */
     private boolean isBusy() {
-        return running != null || (socket != null && socket.isUnanswered());
+        return running != null || (socket != null && socket.isUnanswered()) || dialect.openTransfer() != null;
     }
 
     /** Cancelling takes a second connection, which needs a spare place or else takes this one's. */

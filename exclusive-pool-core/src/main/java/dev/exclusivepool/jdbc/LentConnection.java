@@ -38,7 +38,7 @@ final class LentConnection extends ConnectionDelegate {
     void checkRoute() throws SQLException {
         // A task is handed its connection by name. A borrowed one may be held for the caller by a framework.
         if (lease != null || inTransaction()) {
-            session.routes.check(borrowedUnder, session.login);
+            session.routes.check(borrowedUnder, session.login, lease == null);
         }
     }
 

@@ -39,7 +39,7 @@ abstract class Loan {
     /** Something that may have written has run since the last commit or rollback. */
     static final int MAY_HAVE_WRITTEN = 1 << 13;
 
-    private static final int LASTING = DOUBT | CHANGES | TRANSACTION_SQL | DRAWS_KEY;
+    private static final int LASTING = DOUBT | CHANGES | TRANSACTION_SQL | DRAWS_KEY | RECALLS_KEY;
     private static final int SWEEP_AFTER = 32;
     private static final VarHandle ENDED;
 
@@ -134,8 +134,8 @@ abstract class Loan {
 
     private void beforeUnusual(int effects) throws SQLException {
         try {
-            if ((effects & RECALLS_KEY) != 0 && !has(DRAWS_KEY | DOUBT | RECALLS_KEY)) {
-                marks |= RECALLS_KEY;
+            boolean looksAtOwnWrite = (effects & LOOKS_BACK) != 0 && has(WRITES);
+            if ((effects & RECALLS_KEY) != 0 && !has(DRAWS_KEY | DOUBT | RECALLS_KEY) && !looksAtOwnWrite) {
                 session.forgetEarlierKeys();
             }
             if ((effects & (DOUBT | LOOKS_BACK)) == DOUBT) {

@@ -40,7 +40,7 @@ final class MariaDbDialect extends MySqlDialect {
         DatabaseMetaData server = connection.getMetaData();
         this.mariaDbServer = server.getDatabaseProductName().equals("MariaDB");
         // With other servers, the driver's reset() silently does less.
-        boolean recent = server.getDatabaseMajorVersion() > 10 || server.getDatabaseMinorVersion() >= 4;
+        boolean recent = server.getDatabaseMajorVersion() * 100 + server.getDatabaseMinorVersion() >= 1004;
         if (resettable && driver != null && mariaDbServer && recent) {
             noteLoginState();
         }

@@ -1,5 +1,6 @@
 package dev.exclusivepool.jdbc;
 
+import java.lang.reflect.Field;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
@@ -75,6 +76,25 @@ final class PostgresDialect extends Dialect {
         }
         // A transaction gets its id at its first write.
         return ask("SELECT pg_catalog.txid_current_if_assigned()") != null;
+    }
+
+    /** The driver has no method that tells whether a COPY holds its connection. */
+    @Override
+    @Nullable
+    Transfer openTransfer() {
+        if (executor == null) {
+            return null;
+        }
+        try {
+            Field holder = executor.getClass().getDeclaredField("lockedFor");
+            Object copy = holder.trySetAccessible() ? holder.get(executor) : null;
+            if (copy == null) {
+                return null;
+            }
+            return copy.getClass().getSimpleName().startsWith("CopyOut") ? Transfer.FROM_SERVER : Transfer.TO_SERVER;
+        } catch (ReflectiveOperationException e) {
+            return null;
+        }
     }
 
     @Override

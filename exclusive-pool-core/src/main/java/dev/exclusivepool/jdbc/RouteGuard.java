@@ -20,12 +20,13 @@ final class RouteGuard {
         this.slots = slots;
     }
 
+    /** @param ofTask if so, the resolver had its say when the task was routed, and may have been overruled */
     @SuppressWarnings("ReferenceEquality") // The same object is the common case, and the cheapest to tell.
-    void check(Route borrowedUnder, Login login) throws SQLException {
+    void check(Route borrowedUnder, Login login, boolean ofTask) throws SQLException {
         SlotPool pool = Objects.requireNonNull(slots);
         Route now;
         try {
-            now = pool.ambientRoute();
+            now = ofTask ? Route.current() : pool.ambientRoute();
             if (now == borrowedUnder || !leadsElsewhere(pool, now, borrowedUnder, login)) {
                 return;
             }

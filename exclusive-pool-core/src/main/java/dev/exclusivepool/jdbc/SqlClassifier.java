@@ -74,7 +74,9 @@ final class SqlClassifier {
         return switch (token) {
             case SqlLexer.END, ";" -> 0;
             case "select", "with", "values", "table", "(" -> expressions();
-            case "insert", "update", "delete", "merge", "replace", "upsert" -> WRITING | expressions();
+            case "insert", "merge", "replace", "upsert" -> WRITING | expressions();
+            // MySQL keeps the keys that triggers generate to the triggers.
+            case "update", "delete" -> (database.speaksMySql() ? WRITES : WRITING) | expressions();
             case "show", "describe", "desc" -> expressions() & ~WRITING;
             case "explain" -> explain();
             case "create", "alter", "drop", "truncate", "comment", "grant", "revoke", "rename" -> definition();
@@ -157,6 +159,7 @@ final class SqlClassifier {
         boolean noCall = false;
         String qualifier = "";
         String lastClosed = "";
+        boolean namesSettings = false;
         for (; !atEnd(); advance()) {
             if (SqlLexer.isName(token)) {
                 if (previous.equals(".")) {
@@ -196,10 +199,14 @@ final class SqlClassifier {
                             ? CHANGES
                             : 0;
                 case "temp", "temporary" ->
-                    effects |=
-                            isOneOf(previous, "into", "local", "global") && !isOneOf(beforePrevious, "insert", "merge")
-                                    ? CHANGES
-                                    : 0;
+                    effects |= isOneOf(previous, "into", "local", "global", "create")
+                                    && !isOneOf(beforePrevious, "insert", "merge")
+                            ? CHANGES
+                            : 0;
+                // An UPDATE of this view is a SET.
+                case "pg_settings" -> namesSettings = true;
+                case "set" -> effects |= namesSettings ? CHANGES : 0;
+                case SqlLexer.LAST_KEY -> effects |= RECALLS_KEY;
                 case "into" -> effects |= WRITING;
                 case "value" -> effects |= previous.equals("next") ? DRAWS_KEY : 0;
                 default -> effects |= SqlWords.changesSession(token) && !isOperator() ? CHANGES : 0;

@@ -3,6 +3,7 @@ package dev.exclusivepool.jdbc;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.regex.Pattern;
 
 /**
  * Cuts SQL into tokens the way one database does. A word comes in lower case and punctuation as it stands; literals
@@ -13,6 +14,12 @@ final class SqlLexer {
     static final String LITERAL = "'";
     static final String QUOTED_NAME = "\"";
     static final String VARIABLE = "@";
+    /** MySQL's system variables that hold the last generated key. */
+    static final String LAST_KEY = "@@identity";
+
+    private static final Pattern LAST_KEY_NAME = Pattern.compile("(?i)(\\w+\\.)?(identity|last_insert_id)");
+    /** PostgreSQL's names that lead to session state, quoted or not. */
+    private static final List<String> TELLING_NAMES = List.of("pg_temp", "pg_settings");
 
     private final String sql;
     private final Database database;
@@ -88,7 +95,7 @@ final class SqlLexer {
         }
         if (c == '"' || (c == '`' && database != Database.POSTGRESQL)) {
             skipQuoted(c, c == '"' && mysql && backslashEscapes);
-            return sql.startsWith("pg_temp", start + 1) ? "pg_temp" : QUOTED_NAME;
+            return quotedName(start + 1);
         }
         if (c == '$' && !mysql && skipDollarQuoted(start)) {
             return LITERAL;
@@ -103,6 +110,15 @@ final class SqlLexer {
             return number(start);
         }
         return startsWord(c) || (c == '$' && mysql) ? word(start) : String.valueOf(c);
+    }
+
+    private String quotedName(int start) {
+        for (String name : TELLING_NAMES) {
+            if (sql.startsWith(name, start)) {
+                return name;
+            }
+        }
+        return QUOTED_NAME;
     }
 
     private String word(int start) {
@@ -138,6 +154,7 @@ final class SqlLexer {
         if (system) {
             at++;
         }
+        int start = at;
         char quote = peek();
         if (quote == '\'' || quote == '"' || quote == '`') {
             at++;
@@ -147,7 +164,10 @@ final class SqlLexer {
                 at++;
             }
         }
-        return system ? LITERAL : VARIABLE;
+        if (!system) {
+            return VARIABLE;
+        }
+        return mysql && LAST_KEY_NAME.matcher(sql).region(start, at).matches() ? LAST_KEY : LITERAL;
     }
 
     private void skipWord() {

@@ -1,5 +1,6 @@
 package dev.exclusivepool.jdbc;
 
+import dev.exclusivepool.Connector.SparePlaces;
 import java.io.IOException;
 import java.net.Socket;
 import java.sql.SQLException;
@@ -12,16 +13,19 @@ import org.jspecify.annotations.Nullable;
 final class Wire implements AutoCloseable {
     private static final ThreadLocal<Wire> CURRENT = new ThreadLocal<>();
     private static final Duration HANG_UP = Duration.ofMillis(250);
+    private static final SparePlaces NO_PLACES = () -> null;
 
     private final List<WireSocket> sockets = new ArrayList<>();
     private final long deadline;
+    private final SparePlaces sparePlaces;
 
-    private Wire(Duration timeout) {
+    private Wire(Duration timeout, SparePlaces sparePlaces) {
+        this.sparePlaces = sparePlaces;
         this.deadline = System.nanoTime() + timeout.toNanos();
     }
 
-    static Wire watch(Duration timeout) {
-        Wire wire = new Wire(timeout);
+    static Wire watch(Duration timeout, SparePlaces sparePlaces) {
+        Wire wire = new Wire(timeout, sparePlaces);
         CURRENT.set(wire);
         return wire;
     }
@@ -30,7 +34,7 @@ final class Wire implements AutoCloseable {
     static void during(Duration timeout, SqlAction action) throws SQLException {
         // An interrupt is often the very reason for a cancel.
         boolean interrupted = Thread.interrupted();
-        try (Wire ignored = watch(timeout)) {
+        try (Wire ignored = watch(timeout, NO_PLACES)) {
             action.run();
         } finally {
             if (interrupted) {
@@ -39,10 +43,17 @@ final class Wire implements AutoCloseable {
         }
     }
 
-    static Socket newSocket() throws IOException {
+    /** Those of the login that is under way on this thread. */
+    static SparePlaces sparePlaces() {
+        Wire wire = CURRENT.get();
+        return wire == null ? NO_PLACES : wire.sparePlaces;
+    }
+
+    /** @param sparePlaces where to count a socket that the driver opens of its own accord */
+    static Socket newSocket(SparePlaces sparePlaces) throws IOException {
         Wire wire = CURRENT.get();
         if (wire == null) {
-            return new Socket();
+            return new CancelSocket(sparePlaces);
         }
         // A driver that tries again, without TLS or at another host, must not have two sessions at once.
         wire.sockets.stream().filter(Socket::isClosed).forEach(given -> given.release(HANG_UP));

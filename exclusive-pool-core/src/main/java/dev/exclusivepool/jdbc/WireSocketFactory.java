@@ -1,5 +1,6 @@
 package dev.exclusivepool.jdbc;
 
+import dev.exclusivepool.Connector.SparePlaces;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.Socket;
@@ -7,12 +8,15 @@ import javax.net.SocketFactory;
 
 /** Gives the pool a hold on the sockets that a driver opens. Public only because drivers create it by name. */
 public final class WireSocketFactory extends SocketFactory {
+    /** pgjdbc makes a factory at each login, and keeps it for that connection's cancel requests. */
+    private final SparePlaces sparePlaces = Wire.sparePlaces();
+
     public WireSocketFactory() {}
 
     /** The only method that pgjdbc and MariaDB's driver call. */
     @Override
     public Socket createSocket() throws IOException {
-        return Wire.newSocket();
+        return Wire.newSocket(sparePlaces);
     }
 
     @Override

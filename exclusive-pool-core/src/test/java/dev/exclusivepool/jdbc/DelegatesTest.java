@@ -20,6 +20,7 @@ import java.sql.CallableStatement;
 import java.sql.Clob;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
+import java.sql.DriverManager;
 import java.sql.NClob;
 import java.sql.ParameterMetaData;
 import java.sql.PreparedStatement;
@@ -140,6 +141,11 @@ class DelegatesTest {
             assertThat(CALLS).isEmpty();
             assertThat(next.isClosed()).isFalse();
         }
+    }
+
+    @Test
+    void theLoginTimeoutOfTheWholeJvmIsLeftAlone() {
+        assertThat(DriverManager.getLoginTimeout()).isZero();
     }
 
     @Test

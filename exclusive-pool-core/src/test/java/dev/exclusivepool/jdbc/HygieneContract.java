@@ -18,6 +18,8 @@ import java.sql.Statement;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -228,6 +230,32 @@ abstract class HygieneContract {
     }
 
     @Test
+    void aStatementThatACloseOvertakesIsNotSent() throws SQLException {
+        AtomicReference<LentConnection> toClose = new AtomicReference<>();
+        // The resolver is asked after the statement has found its loan running.
+        ExclusiveDataSource pool =
+                open(ExclusiveDataSource.builder(url()), settings().count(1).routeResolver(() -> {
+                    LentConnection connection = toClose.getAndSet(null);
+                    if (connection != null) {
+                        CompletableFuture.runAsync(connection::close).join();
+                    }
+                    return Route.defaultUser();
+                }));
+        String sql = "insert into item values (1)";
+        for (boolean prepared : List.of(false, true)) {
+            Connection connection = pool.getConnection();
+            connection.setAutoCommit(false);
+            PreparedStatement insert = connection.prepareStatement(sql);
+            insert.addBatch();
+            Statement plain = connection.createStatement();
+            toClose.set((LentConnection) connection);
+            assertThatThrownBy(prepared ? insert::executeBatch : () -> plain.execute(sql))
+                    .isInstanceOf(SQLException.class);
+            assertThat(ask(pool, "select count(*) from item")).isEqualTo("0");
+        }
+    }
+
+    @Test
     void aTaskThatLeavesWritesUncommittedFails() throws SQLException {
         ExclusiveDataSource pool = open();
         List<Task<Connection, Void>> tasks = List.of(
@@ -288,6 +316,19 @@ abstract class HygieneContract {
                 .isInstanceOf(SQLInvalidAuthorizationSpecException.class);
         assertThatThrownBy(() -> inUrl.getConnection("app", "")).isInstanceOf(SQLException.class);
         assertThatThrownBy(() -> inUrl.getConnection("", "")).isInstanceOf(SQLException.class);
+    }
+
+    @Test
+    void aUserWithoutALoginOfItsOwnTakesTheOneInItsUrl() throws SQLException {
+        ExclusiveDataSource pool = open(
+                ExclusiveDataSource.builder(url()).userUrl("reports", urlWithCredentials()),
+                PoolSettings.builder()
+                        .minimumPoolSize(1)
+                        .defaultUser("bob", BOB_PASSWORD)
+                        .user("reports", ""));
+        assertThat(Route.user("reports").call(() -> ask(pool, "select current_user")))
+                .startsWithIgnoringCase("app");
+        assertThatThrownBy(() -> pool.getConnection("reports", "")).isInstanceOf(SQLException.class);
     }
 
     @Test

@@ -118,6 +118,11 @@ class MariaDbTest extends ServerContract {
             run(connection, "insert into item values (1), (2)");
             return assertThat(ask(connection, "select row_count()")).isEqualTo("2");
         });
+        open().pool().execute(connection -> {
+            run(connection, "delete from item");
+            return assertThat(ask(connection, "select row_count(), last_insert_id()"))
+                    .isEqualTo("2");
+        });
     }
 
     @Test
@@ -141,9 +146,22 @@ class MariaDbTest extends ServerContract {
         ExclusiveDataSource pool = open();
         try (Connection first = pool.getConnection()) {
             run(first, "insert into numbered values ()");
-            assertThat(ask(first, "select last_insert_id()")).isEqualTo("1");
+            assertThat(ask(first, "select last_insert_id()")).isEqualTo(observe("select max(id) from numbered"));
         }
         assertThat(ask(pool, "select last_insert_id()")).isEqualTo("0");
+        for (String recall :
+                List.of("select last_insert_id()", "select @@identity", "select @@session.LAST_INSERT_ID")) {
+            run(pool, "insert into numbered values ()");
+            try (Connection next = pool.getConnection()) {
+                run(next, "update item set id = 2", "delete from item");
+                assertThat(ask(next, recall)).as(recall).isEqualTo("0");
+            }
+        }
+        run(pool, "insert into item values (1)");
+        try (Connection next = pool.getConnection()) {
+            run(next, "update item set id = last_insert_id(id + 6)");
+            assertThat(ask(next, "select last_insert_id()")).isEqualTo("7");
+        }
     }
 
     @Test
@@ -154,5 +172,29 @@ class MariaDbTest extends ServerContract {
         assertThatThrownBy(() -> pool.pool().execute(c -> run(c, "set autocommit = 0", "insert into item values (1)")))
                 .hasStackTraceContaining("uncommitted writes");
         assertThat(items()).isEqualTo("0");
+    }
+
+    @Test
+    void aResetAlsoClearsWhatOnlyASessionHas() throws SQLException {
+        server.execute("create or replace sequence counter");
+        ExclusiveDataSource pool = open(builder -> builder.sessionReset(SessionReset.ALWAYS));
+        run(pool, "insert into numbered values (null)", "select nextval(counter)", "set timestamp = 5, insert_id = 77");
+        try (Connection next = pool.getConnection()) {
+            run(next, "insert into item values (1)");
+            assertThat(
+                            ask(
+                                    next,
+                                    "select concat_ws(',', last_insert_id(), lastval(counter), @@insert_id, year(now()) > 1970)"))
+                    .isEqualTo("0,0,1");
+        }
+    }
+
+    @Test
+    void anUnfinishedXaTransactionAndTableLocksEndWithTheLoan() throws SQLException {
+        ExclusiveDataSource pool = open();
+        run(pool, "xa start 'a'", "insert into item values (1)");
+        run(pool, "set autocommit = 0", "lock tables item write", "insert into item values (2)");
+        run(pool, "insert into item values (3)", "select * from numbered");
+        assertThat(observe("select sum(id) from item")).isEqualTo("3");
     }
 }

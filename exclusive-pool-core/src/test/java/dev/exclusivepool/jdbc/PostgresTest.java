@@ -7,20 +7,30 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import dev.exclusivepool.Caps;
+import dev.exclusivepool.RealtimeLimiter;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.SqlServer;
 import java.io.InputStream;
+import java.io.StringReader;
+import java.nio.charset.StandardCharsets;
 import java.sql.Array;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.Statement;
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.postgresql.PGConnection;
+import org.postgresql.copy.CopyManager;
 
 class PostgresTest extends ServerContract {
     @AutoClose
@@ -92,6 +102,7 @@ class PostgresTest extends ServerContract {
                 "SET statement_timeout = 12345",
                 "select 1; set role other",
                 "select set_config('app.tenant', 'a', false)",
+                "update pg_settings set setting = '12345' where name = 'statement_timeout'",
                 "select pg_advisory_lock(1)",
                 "set application_name = 'x'; set time zone 'Asia/Tokyo'",
                 "set session characteristics as transaction read only",
@@ -178,5 +189,69 @@ class PostgresTest extends ServerContract {
         assertThatThrownBy(cursor::next).isInstanceOf(SQLException.class);
         assertThatThrownBy(array::getResultSet).isInstanceOf(SQLException.class);
         assertThatIOException().isThrownBy(stream::read);
+    }
+
+    @Test
+    void aCopyThatWasLeftOpenDoesNotHoldUpTheReturn() throws SQLException {
+        ExclusiveDataSource pool = open();
+        Connection first = pool.getConnection();
+        byte[] row = "1\n".getBytes(StandardCharsets.UTF_8);
+        first.unwrap(PGConnection.class)
+                .getCopyAPI()
+                .copyIn("copy item from stdin")
+                .writeToCopy(row, 0, row.length);
+        assertThat(CompletableFuture.runAsync(((LentConnection) first)::close)).succeedsWithin(Duration.ofSeconds(10));
+        assertThat(ask(pool, "select count(*) from item")).isEqualTo("0");
+        assertThatThrownBy(() -> pool.pool()
+                        .execute(c -> c.unwrap(PGConnection.class).getCopyAPI().copyIn("copy item from stdin")))
+                .hasStackTraceContaining("uncommitted writes");
+    }
+
+    @Test
+    void aTaskFailsIfItsLastCopyIsUncommitted() throws SQLException {
+        assertThatThrownBy(() -> open().pool().execute(connection -> {
+                    CopyManager copy = connection.unwrap(PGConnection.class).getCopyAPI();
+                    connection.setAutoCommit(false);
+                    copy.copyIn("copy item from stdin", new StringReader("1"));
+                    connection.commit();
+                    return copy.copyIn("copy item from stdin", new StringReader("2"));
+                }))
+                .hasStackTraceContaining("uncommitted writes");
+        assertThat(items()).isEqualTo("1");
+    }
+
+    @Test
+    void aQueryTimeoutTakesASparePlaceIfThereIsOne() throws SQLException {
+        for (int cap : List.of(2, 1)) {
+            RealtimeLimiter limiter = Pools.limiter(Caps.of(cap, cap));
+            ExclusiveDataSource pool =
+                    open(ExclusiveDataSource.builder(url()), settings().count(1).limiter(limiter));
+            try (Connection connection = pool.getConnection();
+                    Statement statement = connection.createStatement()) {
+                statement.setQueryTimeout(1);
+                assertThatThrownBy(() -> statement.execute(slowQuery()))
+                        .hasFieldOrPropertyWithValue("SQLState", "57014");
+                assertThat(ask(connection, "select 1")).isEqualTo("1");
+            }
+            assertThat(limiter.snapshot().nodes().get(relay.node()).peak()).isEqualTo(cap);
+            assertThat(limiter.snapshot().nodes().get(relay.node()).open()).isOne();
+        }
+    }
+
+    @Test
+    void aTasksOwnNodeOutranksTheResolversAlsoInATransaction() throws SQLException {
+        ExclusiveDataSource pool = open(
+                ExclusiveDataSource.builder(server.url("{node}")),
+                settings()
+                        .minimumPoolSize(1)
+                        .nodes(server.node(), relay.node())
+                        .routeResolver(() -> Route.defaultUser().on(server.node())));
+        pool.pool().execute(Route.node(relay.node()), c -> run(c, "BEGIN", "insert into item values (1)", "COMMIT"));
+        assertThat(items()).isEqualTo("1");
+        assertThatThrownBy(() -> pool.pool().execute(Route.node(relay.node()), connection -> {
+                    connection.setAutoCommit(false);
+                    return Route.node(server.node()).call(() -> ask(connection, "select 1"));
+                }))
+                .hasStackTraceContaining("began as user");
     }
 }

@@ -137,6 +137,8 @@ class SqlClassifierTest {
                 create or replace temp view v as select 1
                 declare c cursor with hold for select 1
                 listen a
+                update pg_catalog."pg_settings" s set setting = '1' where name = 'work_mem'
+                explain analyze create temp table t as select 1
                 set local.tenant = 1
                 """);
         expect(CHANGED, MARIADB, """
