@@ -23,7 +23,6 @@ record HikariSettings(
         @Nullable String username,
         @Nullable String password,
         @Nullable String driverClassName,
-        @Nullable String poolName,
         @Nullable Integer minimumIdle,
         @Nullable Integer maximumPoolSize,
         @Nullable Duration idleTimeout,
@@ -79,7 +78,6 @@ record HikariSettings(
 
     PoolSettings.Builder poolSettings(ExclusivePoolProperties own) {
         PoolSettings.Builder settings = PoolSettings.builder();
-        set("pool-name", poolName, settings::name);
         if (own.count() == null) {
             set("maximum-pool-size", maximumPoolSize, settings::maximumPoolSize);
             Integer maximum = own.maximumPoolSize() != null ? own.maximumPoolSize() : maximumPoolSize;
@@ -134,6 +132,6 @@ record HikariSettings(
 
     @Override
     public String toString() {
-        return "HikariSettings[poolName=" + poolName + "]";
+        return "HikariSettings[username=" + username + "]";
     }
 }

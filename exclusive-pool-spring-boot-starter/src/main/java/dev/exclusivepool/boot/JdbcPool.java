@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Properties;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.BeanUtils;
 import org.springframework.util.ClassUtils;
 
@@ -24,8 +25,8 @@ record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
         if (target.userId() != null || target.password() != null) {
             settings.defaultUser(requireNonNullElse(target.userId(), ""), requireNonNullElse(target.password(), ""));
         }
-        ExclusiveDataSource.Builder builder =
-                InvalidSettingException.naming(target.urlKey(), () -> ExclusiveDataSource.builder(target.url()));
+        ExclusiveDataSource.Builder builder = ExclusiveDataSource.builder(target.url());
+        String address = InvalidSettingException.naming(target.urlKey(), builder::describeUrl);
         hikari.applyTo(builder);
         set("driver-class-name", target.driver(), builder::driverClassName);
         set("initial-script", properties.initialScript(), builder::initialScript);
@@ -37,8 +38,8 @@ record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
         set("catalog", properties.catalog(), builder::catalog);
         set("schema", properties.schema(), builder::schema);
         Map<String, String> driverProperties =
-                new LinkedHashMap<>(inDriversSpelling(hikari.dataSourceProperties(), target));
-        driverProperties.putAll(inDriversSpelling(properties.driverProperties(), target));
+                new LinkedHashMap<>(inDriversSpelling(hikari.dataSourceProperties(), target.driver(), address));
+        driverProperties.putAll(inDriversSpelling(properties.driverProperties(), target.driver(), address));
         driverProperties.forEach(
                 (key, value) -> set("driver-properties." + key, value, it -> builder.property(key, it)));
         for (int i = 0; i < properties.users().size(); i++) {
@@ -49,7 +50,7 @@ record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
                     user.initialScript(),
                     sql -> builder.userInitialScript(user.name(), sql));
         }
-        return new JdbcPool(factory.open(settings, builder.describeUrl(), builder::build, ExclusiveDataSource::pool));
+        return new JdbcPool(factory.open(settings, address, builder::build, ExclusiveDataSource::pool));
     }
 
     @Override
@@ -57,21 +58,25 @@ record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
         dataSource.close();
     }
 
-    /** Keys from the environment arrive in lower case, and a driver ignores {@code sslmode} if it wants {@code sslMode}. */
-    private static Map<String, String> inDriversSpelling(Map<String, String> properties, JdbcTarget target) {
-        if (properties.isEmpty() || target.driver() == null) {
+    /**
+     * Keys from the environment arrive in lower case, and a driver ignores {@code sslmode} if it wants {@code sslMode}.
+     *
+     * @param address the URL without its secrets, because pgjdbc logs one that it cannot read
+     */
+    private static Map<String, String> inDriversSpelling(
+            Map<String, String> properties, @Nullable String driverName, String address) {
+        if (properties.isEmpty() || driverName == null) {
             return properties;
         }
         Map<String, String> spellings = new HashMap<>();
         try {
-            Driver driver =
-                    BeanUtils.instantiateClass(ClassUtils.resolveClassName(target.driver(), null), Driver.class);
+            Driver driver = BeanUtils.instantiateClass(ClassUtils.resolveClassName(driverName, null), Driver.class);
             for (DriverPropertyInfo known :
-                    driver.getPropertyInfo(target.url().replace("{node}", "localhost"), new Properties())) {
+                    driver.getPropertyInfo(address.replace("{node}", "localhost"), new Properties())) {
                 spellings.put(SettingKeys.letters(known.name), known.name);
             }
         } catch (SQLException badUrl) {
-            return properties; // The first login reports it, without the secrets that this message may hold.
+            return properties; // The first login reports it.
         }
         Map<String, String> spelt = new LinkedHashMap<>();
         properties.forEach((key, value) -> spelt.put(spellings.getOrDefault(SettingKeys.letters(key), key), value));

@@ -35,7 +35,10 @@ import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
             JndiDataSourceAutoConfiguration.class,
             XADataSourceAutoConfiguration.class
         },
-        afterName = "org.springframework.boot.r2dbc.autoconfigure.R2dbcAutoConfiguration")
+        afterName = {
+            "org.springframework.boot.r2dbc.autoconfigure.R2dbcAutoConfiguration",
+            "org.springframework.boot.jdbc.test.autoconfigure.TestDatabaseAutoConfiguration"
+        })
 @Conditional(OnPoolType.Jdbc.class)
 @EnableConfigurationProperties(DataSourceProperties.class)
 public final class JdbcPoolAutoConfiguration {
@@ -51,6 +54,14 @@ public final class JdbcPoolAutoConfiguration {
         HikariSettings hikari = HikariSettings.of(environment);
         return JdbcPool.open(
                 JdbcTarget.of(properties, details.getIfAvailable(), hikari, boot), properties, hikari, factory);
+    }
+
+    /** Stands before the DataSource, so that it is there exactly when that is ours. */
+    @Bean
+    @ConditionalOnBean(JdbcPool.class)
+    @ConditionalOnMissingBean(DataSource.class)
+    static ReplacedDataSource exclusivePoolReplacedDataSource() {
+        return new ReplacedDataSource();
     }
 
     /** Boot applies this setting only to a DataSource of its own making. */

@@ -12,14 +12,27 @@ import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
+import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.Hashtable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import javax.naming.Context;
+import javax.naming.spi.InitialContextFactory;
 import javax.sql.DataSource;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.h2.jdbcx.JdbcDataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
+import org.springframework.boot.jdbc.XADataSourceWrapper;
 import org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails;
+import org.springframework.boot.jdbc.autoconfigure.JndiDataSourceAutoConfiguration;
+import org.springframework.boot.jdbc.autoconfigure.XADataSourceAutoConfiguration;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.annotation.Bean;
@@ -80,6 +93,39 @@ class BeansTest {
             assertThat(pool.counts().current()).isEqualTo(5);
         }
         assertThat(pool.isShutdown()).isTrue();
+    }
+
+    @Test
+    void aContainersDataSourceStays() {
+        System.setProperty(Context.INITIAL_CONTEXT_FACTORY, Container.class.getName());
+        try (var context = TestApp.plain()
+                .with(BootsOtherDataSources.class)
+                .set("spring.datasource.jndi-name=java:comp/env/jdbc/app")
+                .start()) {
+            assertThat(context.getBean(DataSource.class)).isInstanceOf(DriverManagerDataSource.class);
+            assertThat(context.getBeanNamesForType(ExclusivePool.class)).isEmpty();
+        } finally {
+            System.clearProperty(Context.INITIAL_CONTEXT_FACTORY);
+        }
+    }
+
+    @Test
+    void aTransactionManagersXaDataSourceStays() {
+        try (var context =
+                TestApp.onH2().with(Xa.class, BootsOtherDataSources.class).start()) {
+            assertThat(context.getBean(DataSource.class)).isInstanceOf(JdbcDataSource.class);
+            assertThat(context.getBeanNamesForType(ExclusivePool.class)).isEmpty();
+        }
+    }
+
+    @Test
+    void theDataSourceCanBeProxiedByClassAsForAnAspect() {
+        try (var context = TestApp.onH2().with(CountedBorrows.class).start()) {
+            assertThat(context.getBean(JdbcClient.class).sql("select 1").query().singleValue())
+                    .isEqualTo(1);
+            assertThat(context.getBean(CountedBorrows.class).borrows).hasValue(1);
+            assertThat(context.getBean(ExclusiveDataSource.class).pool()).isSameAs(TestApp.pool(context));
+        }
     }
 
     @Test
@@ -159,6 +205,45 @@ class BeansTest {
     private static ExclusiveDataSource open(String name, RealtimeLimiter limiter) {
         return ExclusiveDataSource.builder(TestApp.h2())
                 .build(PoolSettings.builder().name(name).limiter(limiter).build());
+    }
+
+    @ImportAutoConfiguration({JndiDataSourceAutoConfiguration.class, XADataSourceAutoConfiguration.class})
+    static class BootsOtherDataSources {}
+
+    public static class Container implements InitialContextFactory {
+        @Override
+        public Context getInitialContext(Hashtable<?, ?> environment) {
+            return (Context) Proxy.newProxyInstance(
+                    getClass().getClassLoader(),
+                    new Class<?>[] {Context.class},
+                    (context, method, arguments) ->
+                            method.getName().equals("lookup") ? new DriverManagerDataSource(TestApp.h2()) : null);
+        }
+    }
+
+    static class Xa {
+        @Bean
+        XADataSourceWrapper wrapper() {
+            return xa -> (DataSource) xa;
+        }
+    }
+
+    static class CountedBorrows implements BeanPostProcessor {
+        final AtomicInteger borrows = new AtomicInteger();
+
+        @Override
+        public Object postProcessAfterInitialization(Object bean, String name) {
+            if (!(bean instanceof DataSource)) {
+                return bean;
+            }
+            ProxyFactory proxy = new ProxyFactory(bean);
+            proxy.setProxyTargetClass(true);
+            proxy.addAdvice((MethodInterceptor) call -> {
+                borrows.addAndGet(call.getMethod().getName().equals("getConnection") ? 1 : 0);
+                return call.proceed();
+            });
+            return proxy.getProxy();
+        }
     }
 
     static class OwnDataSource {

@@ -48,7 +48,7 @@ class HikariSettingsTest {
                 exclusive.pool.connection-timeout: 22s
                 """).start()) {
             PoolSettings settings = TestApp.settings(context);
-            assertThat(settings.name()).isEqualTo("orders");
+            assertThat(settings.name()).isEqualTo("default");
             assertThat(settings.defaultUser()).isEqualTo(new Credentials("app", "s3cret"));
             assertThat(settings.minimum()).isEqualTo(2);
             assertThat(settings.maximum()).isEqualTo(4);
@@ -72,7 +72,8 @@ class HikariSettingsTest {
                             .query(String.class)
                             .single())
                     .isEqualTo("HIKARIhelloMySQL");
-            assertThat(output.getAll()).contains("are ignored: [spring.datasource.hikari.connection-test-query]");
+            assertThat(output.getAll())
+                    .containsPattern("are ignored: .*hikari.pool-?name.*hikari.connection-test-query]");
         }
     }
 

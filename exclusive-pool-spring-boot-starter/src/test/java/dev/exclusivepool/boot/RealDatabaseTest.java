@@ -37,6 +37,7 @@ import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
+import org.springframework.boot.liquibase.autoconfigure.LiquibaseAutoConfiguration;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.boot.tomcat.autoconfigure.servlet.TomcatServletWebServerAutoConfiguration;
@@ -157,6 +158,35 @@ class RealDatabaseTest {
                     .close();
             assertThat(server.query("select distinct tableowner from pg_tables where schemaname = 'migrated'"))
                     .containsExactly("migrator");
+        }
+
+        @Test
+        void liquibaseMigratesAsTheDefaultUserOrAsItsOwn() {
+            server.createUser("changer", "changer-s3cret");
+            for (String user : List.of("app", "changer")) {
+                server.execute("create schema of_" + user + " authorization " + user);
+                TestApp app = on(server, TestApp.plain().with(WithLiquibase.class))
+                        .set(
+                                "exclusive.pool.users=alice",
+                                "exclusive.pool.count=1",
+                                "spring.main.lazy-initialization=true",
+                                "spring.liquibase.enabled=true",
+                                "spring.liquibase.change-log=classpath:liquibase-changes.sql",
+                                "spring.liquibase.default-schema=of_" + user);
+                if (user.equals("changer")) {
+                    app.set("spring.liquibase.user=changer", "spring.liquibase.password=changer-s3cret");
+                }
+                try (var context = app.start()) {
+                    assertThat(server.query("select tableowner from pg_tables, of_" + user
+                                    + ".remark where tablename = 'remark' and schemaname = 'of_" + user + "'"))
+                            .containsExactly(user);
+                    JdbcClient jdbc = context.getBean(JdbcClient.class);
+                    assertThat(Route.defaultUser()
+                                    .call(() ->
+                                            jdbc.sql("show search_path").query().singleValue()))
+                            .isEqualTo("\"$user\", public");
+                }
+            }
         }
 
         @Test
@@ -301,6 +331,9 @@ class RealDatabaseTest {
 
         String body;
     }
+
+    @ImportAutoConfiguration(LiquibaseAutoConfiguration.class)
+    static class WithLiquibase {}
 
     static class Notes {
         private final EntityManager entities;

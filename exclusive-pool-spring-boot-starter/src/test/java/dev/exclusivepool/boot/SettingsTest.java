@@ -283,4 +283,19 @@ class SettingsTest {
                     .doesNotContain("s3cret");
         }
     }
+
+    @Test
+    void aMalformedUrlIsReportedWithoutItsPassword(CapturedOutput output) {
+        assertThat(TestApp.plain()
+                        .set(
+                                "spring.datasource.url=jdbc:postgresql://127.0.0.1:1?password=s3cret",
+                                "exclusive.pool.driver-properties.ApplicationName=orders")
+                        .failure())
+                .contains("correct the url");
+        assertThat(TestApp.plain()
+                        .set("spring.datasource.url=jdbc:postgresql://127.0.0.1:1/app?password=s3cret%")
+                        .failure())
+                .contains("spring.datasource.url", "%25");
+        assertThat(output.getAll()).doesNotContain("s3cret");
+    }
 }
