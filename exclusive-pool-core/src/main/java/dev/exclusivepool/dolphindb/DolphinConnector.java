@@ -85,7 +85,12 @@ final class DolphinConnector implements Connector<DBConnection> {
         Credentials credentials = login.credentials();
         if (!credentials.userId().isEmpty() && !credentials.password().isEmpty()) {
             try {
-                client.login(credentials.userId(), credentials.password(), true);
+                // A call of its own: if the check above outlasted the deadline, the client would log in over a plain
+                // socket.
+                wire.call(same -> {
+                    same.login(credentials.userId(), credentials.password(), true);
+                    return true;
+                });
             } catch (IOException e) {
                 throw failedLogin(client, "The login of '" + credentials.userId() + "' failed: " + e.getMessage());
             }
@@ -96,7 +101,7 @@ final class DolphinConnector implements Connector<DBConnection> {
     private static void runInitialScript(Wire wire, DBConnection client, String script) throws IOException {
         try {
             if (!script.isBlank()) {
-                client.run(script);
+                wire.call(same -> same.run(script));
             }
         } catch (IOException e) {
             // The client quotes the whole script, which may hold a password, so the cause is left out too.
@@ -135,8 +140,8 @@ final class DolphinConnector implements Connector<DBConnection> {
         try {
             wire.call(login.timeout(), client -> {
                 logIn(wire, client, login);
-                return client.run("jobs = exec rootJobId from getConsoleJobs() where sessionId = "
-                        + new BigInteger(sessionId) + "\nif (size(jobs)) cancelConsoleJob(jobs)");
+                return wire.call(same -> same.run("jobs = exec rootJobId from getConsoleJobs() where sessionId = "
+                        + new BigInteger(sessionId) + "\nif (size(jobs)) cancelConsoleJob(jobs)"));
             });
         } finally {
             wire.close();

@@ -68,6 +68,11 @@ final class DolphinSession implements Session<DBConnection> {
     }
 
     @Override
+    public boolean isQuiet() {
+        return wire.isQuiet();
+    }
+
+    @Override
     public void check(Duration timeout) throws IOException {
         wire.call(timeout, client -> connector.requireReady(wire));
     }

@@ -11,16 +11,9 @@ import dev.exclusivepool.task.Pools;
 import java.io.IOException;
 import java.security.KeyStore;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.concurrent.CancellationException;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
 import java.util.function.Supplier;
 import javax.net.ssl.X509TrustManager;
 import org.jspecify.annotations.Nullable;
@@ -28,9 +21,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Takes the place of {@code com.xxdb.ExclusiveDBConnectionPool}, in fixed-size or elastic mode.
  *
- * <p>Every {@code execute} blocks and returns normally. A task that timed out, was refused or was cut off is then
- * finished and unsuccessful, and {@link DBTask#getErrorMsg()} says why. Tasks follow the {@link Route} bound to the
- * calling thread.
+ * <p>Every {@code execute} blocks. A task that timed out, was refused or was cut off is then finished and unsuccessful,
+ * and {@link DBTask#getErrorMsg()} says why. If a shutdown kept it from starting, {@code execute} also throws {@link
+ * PoolException}. Tasks follow the {@link Route} bound to the calling thread.
  *
  * <p>A constructor throws {@link IllegalArgumentException} for a bad setting and {@link PoolException} if it cannot
  * open its first connections. It declares {@code IOException} so that code written for the vendor's pool compiles.
@@ -40,6 +33,7 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
     private static final int MOST_PARALLELISM = 4096;
 
     private final ExclusivePool<DBConnection> pool;
+    private final TaskRunner runner;
     private final boolean fixed;
 
     /** Opens a pool of exactly {@code count} connections. */
@@ -137,6 +131,7 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
 
     private ExclusiveDBConnectionPool(ExclusivePool<DBConnection> pool, boolean fixed) {
         this.pool = pool;
+        this.runner = new TaskRunner(pool);
         this.fixed = fixed;
     }
 
@@ -161,73 +156,20 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
      * @param timeOut milliseconds for waiting and running together; zero or less for no limit
      */
     public void execute(DBTask task, int timeOut) {
-        Submission submission = new Submission(task, timeOut);
-        try {
-            if (timeOut > 0) {
-                pool.execute(submission, Duration.ofMillis(timeOut));
-            } else {
-                pool.execute(submission);
-            }
-        } catch (RuntimeException e) {
-            submission.settle(reason(e));
-        }
+        runner.execute(task, timeOut);
     }
 
     /** Starts the tasks in their order and waits for all. Each succeeds or fails by itself. */
     @Override
     public void execute(List<DBTask> tasks) {
-        // A task has one connection and one result, so one that is listed again runs after itself.
-        for (List<DBTask> remaining = List.copyOf(tasks); !remaining.isEmpty(); ) {
-            Set<DBTask> seen = Collections.newSetFromMap(new IdentityHashMap<>(remaining.size()));
-            List<Submission> batch = new ArrayList<>(remaining.size());
-            List<DBTask> repeated = new ArrayList<>();
-            for (DBTask task : remaining) {
-                if (seen.add(task)) {
-                    batch.add(new Submission(task, -1));
-                } else {
-                    repeated.add(task);
-                }
-            }
-            executeBatch(batch);
-            remaining = repeated;
-        }
+        runner.execute(tasks);
     }
 
-    private void executeBatch(List<Submission> batch) {
-        List<CompletableFuture<Boolean>> futures;
-        try {
-            futures = pool.submitAll(Route.open(), batch);
-        } catch (RuntimeException e) {
-            batch.forEach(submission -> submission.settle(reason(e)));
-            return;
-        }
-        // From the last: the caller then sleeps once, and a cancelled task's connection goes to no other of the batch.
-        for (int i = batch.size() - 1; i >= 0; i--) {
-            try {
-                futures.get(i).get();
-            } catch (ExecutionException e) {
-                batch.get(i).settle(reason(e.getCause()));
-            } catch (CancellationException e) {
-                batch.get(i).settle("The task was cancelled by an interrupt or a shutdown before it started");
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
-                for (int j = i; j >= 0; j--) {
-                    futures.get(j).cancel(true);
-                }
-                batch.get(i).settle("The task was cancelled by an interrupt before it started");
-            }
-        }
-    }
-
-    private static String reason(@Nullable Throwable failure) {
-        return failure instanceof PoolException e && e.getMessage() != null ? e.getMessage() : String.valueOf(failure);
-    }
-
-    /** Waits until no task is waiting or running, or until this thread is interrupted. */
+    /** Waits until every submitted task is finished, or until this thread is interrupted. */
     @Override
     public void waitForThreadCompletion() {
         try {
-            pool.awaitCompletion();
+            runner.awaitCompletion();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         }

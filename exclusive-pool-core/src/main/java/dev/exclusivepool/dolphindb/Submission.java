@@ -17,8 +17,11 @@ import org.slf4j.LoggerFactory;
 final class Submission implements Task<DBConnection, Boolean> {
     private static final Logger log = LoggerFactory.getLogger(ExclusiveDBConnectionPool.class);
 
-    /** A cancelled task is freed from its connection at once. This bounds the wait for one that is busy elsewhere. */
-    private static final long CANCELLED_TASK_MILLIS = 1000;
+    /**
+     * Bounds the wait for a cancelled task that is busy in its own code. It is well above the second that freeing one
+     * from its connection can take, since such a task must be finished when {@code execute} returns.
+     */
+    private static final long CANCELLED_TASK_MILLIS = 5000;
 
     private final DBTask task;
     private final int timeoutMillis;

@@ -39,6 +39,9 @@ final class Wire {
     private volatile boolean outOfStep;
     private volatile boolean closed;
 
+    /** The client reads one line of an error. If there are more, they may arrive at any time. */
+    private volatile boolean endedInError;
+
     Wire(Address node, boolean ssl, boolean compress, boolean python, boolean urgent) {
         this.node = node;
         this.client = new Client(ssl, compress, python, urgent);
@@ -73,16 +76,22 @@ final class Wire {
     <T extends @Nullable Object> T call(Exchange<T> exchange) throws IOException {
         calling.lock();
         try {
+            if (!isQuiet()) {
+                outOfStep = true;
+            }
             if (!isUsable()) {
                 throw new NotSent("The connection to " + node + " was lost earlier, so nothing was sent");
             }
-            return exchange.with(client);
+            T result = exchange.with(client);
+            endedInError = false;
+            return result;
         } catch (NotSent e) {
             throw e;
         } catch (IOException e) {
             if (isUsable() && (!client.isConnected() || e instanceof SocketTimeoutException || hasUnreadInput())) {
                 outOfStep = true;
             }
+            endedInError = true;
             throw e;
         } catch (RuntimeException | Error e) {
             // A reply that ends early reaches here as an index out of bounds, without a message.
@@ -182,6 +191,11 @@ final class Wire {
     private void closeSocket() {
         quietly(client.getSocket());
         quietly((Closeable) client.getDataInputStream());
+    }
+
+    /** False if the rest of an error has arrived since the latest call. */
+    boolean isQuiet() {
+        return !endedInError || !hasUnreadInput();
     }
 
     private boolean hasUnreadInput() {

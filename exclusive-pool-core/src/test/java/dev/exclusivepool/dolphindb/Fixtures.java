@@ -4,10 +4,12 @@ import static dev.exclusivepool.dolphindb.StandInNode.HOST;
 import static dev.exclusivepool.dolphindb.StandInNode.PASSWORD;
 import static dev.exclusivepool.dolphindb.StandInNode.USER;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.xxdb.BasicDBTask;
 import com.xxdb.DBConnectionPool;
 import com.xxdb.DBTask;
+import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import java.io.IOException;
 import java.util.List;
@@ -52,6 +54,12 @@ final class Fixtures {
         assertThat(task.isFinished()).as("finished").isTrue();
         assertThat(task.isSuccessful()).as("successful").isFalse();
         assertThat(task.getErrorMsg()).contains(reason);
+    }
+
+    static void assertShutDown(Runnable execution) {
+        assertThatThrownBy(execution::run)
+                .isInstanceOfSatisfying(
+                        PoolException.class, e -> assertThat(e.reason()).isEqualTo(PoolException.Reason.SHUT_DOWN));
     }
 
     static Thread inBackground(Runnable work) {

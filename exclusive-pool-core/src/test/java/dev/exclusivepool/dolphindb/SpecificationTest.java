@@ -1,6 +1,7 @@
 package dev.exclusivepool.dolphindb;
 
 import static dev.exclusivepool.dolphindb.Fixtures.assertFailed;
+import static dev.exclusivepool.dolphindb.Fixtures.assertShutDown;
 import static dev.exclusivepool.dolphindb.Fixtures.inBackground;
 import static dev.exclusivepool.dolphindb.Fixtures.resultOf;
 import static dev.exclusivepool.dolphindb.Fixtures.tasks;
@@ -134,7 +135,7 @@ class SpecificationTest {
     void anElasticPoolGrowsUnderPressureAndShrinksWhenIdle() throws Exception {
         pool = elastic(1, 3, 10000);
         assertThat(pool.getConnectionCount()).isEqualTo(1);
-        List<DBTask> tasks = tasks(4, "sleep(1000); 1");
+        List<DBTask> tasks = tasks(4, "sleep(2000); 1");
         inBackground(() -> pool.execute(tasks));
         await().pollInterval(Duration.ofMillis(10)).until(() -> pool.getActiveConnectionsCount() == 3);
 
@@ -229,15 +230,16 @@ class SpecificationTest {
         pool = fixed(1);
         List<DBTask> submitted = tasks(3, "sleep(300); 1");
         inBackground(() -> pool.execute(submitted));
-        await().pollInterval(Duration.ofMillis(10)).until(() -> pool.getActiveConnectionsCount() == 1);
+        await().until(() ->
+                pool.getActiveConnectionsCount() == 1 || submitted.get(0).isFinished());
         pool.shutdown();
         assertThat(submitted).allMatch(DBTask::isSuccessful);
         assertThat(pool.getCurrentConnectionCount()).isZero();
 
-        List<DBTask> late = tasks(3, "1");
-        pool.execute(late.get(0));
-        pool.execute(late.get(1), 1000);
-        pool.execute(late.subList(2, 3));
+        List<DBTask> late = tasks(4, "1");
+        assertShutDown(() -> pool.execute(late.get(0)));
+        assertShutDown(() -> pool.execute(late.get(1), 1000));
+        assertShutDown(() -> pool.execute(late.subList(2, 4)));
         late.forEach(task -> assertFailed(task, "shut down"));
     }
 

@@ -24,6 +24,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -87,6 +88,28 @@ class SslTest {
         assertRejectedBeforeAnyCredential(config, "not trusted", "setTrustStore", "exclusive.pool.ssl-bundle");
         config.setTrustStore(byCommonName.store());
         assertRejectedBeforeAnyCredential(config, "not trusted");
+    }
+
+    @Test
+    void aCheckOfTheCertificateThatOutlastsTheLoginSendsNothingInTheClear() {
+        node = StandInNode.start(byAddress.server());
+        CountDownLatch checked = new CountDownLatch(1);
+        ExclusiveDBConnectionPool.Builder slowToTrust = ExclusiveDBConnectionPool.builder()
+                .useSSL(true)
+                .trust(() -> {
+                    // The socket is shut at the deadline, and closed a second later.
+                    await().until(() -> node.open() == 0);
+                    await().during(Duration.ofMillis(1500)).until(() -> true);
+                    checked.countDown();
+                    return ServerIdentity.trusting(byAddress.store());
+                });
+        PoolSettings settings = Fixtures.settingsFor(node)
+                .count(1)
+                .loginTimeout(Duration.ofSeconds(3))
+                .build();
+        assertThatThrownBy(() -> slowToTrust.build(settings)).hasMessageContaining(node.node());
+        await().until(() -> checked.getCount() == 0);
+        await().during(Duration.ofMillis(500)).until(() -> node.accepted() == 1);
     }
 
     @Test

@@ -155,6 +155,13 @@ public final class StandInNode implements AutoCloseable {
         sessions.stream().limit(connections).toList().forEach(StandInSession::hangUp);
     }
 
+    /** Sends a line that nobody has asked for on every connection. */
+    void sendLine(String line) throws IOException {
+        for (StandInSession session : sessions) {
+            session.sendLine(line);
+        }
+    }
+
     public int port() {
         return port;
     }

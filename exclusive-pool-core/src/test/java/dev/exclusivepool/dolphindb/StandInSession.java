@@ -153,6 +153,11 @@ final class StandInSession {
         out.flush();
     }
 
+    synchronized void sendLine(String line) throws IOException {
+        out.writeBytes(line + "\n");
+        out.flush();
+    }
+
     void hangUp() {
         node.sessions.remove(this);
         try {

@@ -1,6 +1,7 @@
 package dev.exclusivepool.dolphindb;
 
 import static dev.exclusivepool.dolphindb.Fixtures.assertFailed;
+import static dev.exclusivepool.dolphindb.Fixtures.assertShutDown;
 import static dev.exclusivepool.dolphindb.Fixtures.configFor;
 import static dev.exclusivepool.dolphindb.Fixtures.fixedPool;
 import static dev.exclusivepool.dolphindb.Fixtures.inBackground;
@@ -9,6 +10,7 @@ import static dev.exclusivepool.dolphindb.Fixtures.settingsFor;
 import static dev.exclusivepool.dolphindb.Fixtures.tasks;
 import static dev.exclusivepool.dolphindb.StandInNode.PASSWORD;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import com.xxdb.BasicDBTask;
@@ -25,6 +27,8 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
@@ -60,8 +64,8 @@ class TaskOutcomeTest {
         config.setLimiter(Pools.limiter(Caps.of(cap, cap)));
         pool = new ExclusiveDBConnectionPool(config);
         DBTask task = new BasicDBTask(ENDLESS);
-        pool.execute(task, 500);
-        assertFailed(task, "timed out after 500 ms", "was running");
+        pool.execute(task, 2000);
+        assertFailed(task, "timed out after 2000 ms", "was running");
 
         assertThat(resultOf(pool, "7")).isEqualTo("7");
         await().until(() -> node.runningJobs() == 0);
@@ -145,6 +149,63 @@ class TaskOutcomeTest {
     }
 
     @Test
+    void theLateRestOfAnErrorIsNotTakenForTheNextResult() throws IOException {
+        pool = fixedPool(node, 1);
+        pool.execute(new BasicDBTask("noSuchFunction(1)"));
+        node.sendLine("1 0 1\nOK");
+        assertThat(resultOf(pool, "7")).isEqualTo("7");
+        assertThat(resultOf(pool, "8")).isEqualTo("8");
+    }
+
+    @Test
+    void waitingForCompletionIncludesTasksThatWereTurnedDown() throws Exception {
+        pool = fixedPool(node, 1);
+        Semaphore told = new Semaphore(0);
+        DBTask task = new BasicDBTask("1") {
+            @Override
+            public Entity call() {
+                told.acquireUninterruptibly();
+                return super.call();
+            }
+        };
+        inBackground(() -> Route.user("nobody").run(() -> pool.execute(task)));
+        await().until(told::hasQueuedThreads);
+        FutureTask<Boolean> finished = new FutureTask<>(() -> {
+            pool.waitForThreadCompletion();
+            return task.isFinished();
+        });
+        Thread watcher = inBackground(finished);
+        await().until(() -> finished.isDone() || watcher.getState() == Thread.State.WAITING);
+        told.release();
+        assertThat(finished.get()).isTrue();
+    }
+
+    @Test
+    void anErrorInABatchReachesTheCallerAfterTheOtherTasks() throws IOException {
+        pool = fixedPool(node, 1);
+        DBTask broken = new BasicDBTask("1") {
+            @Override
+            public Entity call() {
+                throw new NoClassDefFoundError("Missing");
+            }
+        };
+        DBTask sound = new BasicDBTask("7");
+        assertThatThrownBy(() -> pool.execute(List.of(broken, sound))).isInstanceOf(NoClassDefFoundError.class);
+        assertThat(sound.getResult()).hasToString("7");
+    }
+
+    @Test
+    void anInterruptedCallerStartsNoBatch() throws IOException {
+        pool = fixedPool(node, 2);
+        List<DBTask> tasks = tasks(2, "5");
+        Thread.currentThread().interrupt();
+        pool.execute(tasks);
+        assertThat(Thread.interrupted()).isTrue();
+        tasks.forEach(task -> assertFailed(task, "interrupt"));
+        assertThat(pool.pool().statistics().tasks().values()).containsOnly(0L);
+    }
+
+    @Test
     void oneDeadConnectionFailsAtMostOneTask() throws IOException {
         pool = fixedPool(node, 4);
         node.cut(1);
@@ -196,11 +257,12 @@ class TaskOutcomeTest {
         List<DBTask> tasks = tasks(3, ENDLESS);
         Thread single = inBackground(() -> pool.execute(tasks.get(0)));
         await().until(() -> node.runningJobs() == 1);
-        Thread batch = inBackground(() -> pool.execute(tasks.subList(1, 3)));
+        FutureTask<?> batch = new FutureTask<>(() -> assertShutDown(() -> pool.execute(tasks.subList(1, 3))), true);
+        inBackground(batch);
         await().until(() -> pool.pool().counts().waiting() > 0);
         pool.pool().shutdown(Duration.ofMillis(50));
         single.join();
-        batch.join();
+        batch.get();
         tasks.forEach(task -> assertFailed(task, "shut"));
         await().until(() -> node.runningJobs() == 0 && node.open() == 0);
     }

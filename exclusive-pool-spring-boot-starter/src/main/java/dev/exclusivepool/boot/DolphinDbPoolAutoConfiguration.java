@@ -7,8 +7,10 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import javax.net.ssl.X509TrustManager;
 import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.config.DestructionAwareBeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnSingleCandidate;
 import org.springframework.boot.ssl.DefaultSslBundleRegistry;
 import org.springframework.boot.ssl.NoSuchSslBundleException;
 import org.springframework.boot.ssl.SslBundles;
@@ -19,8 +21,7 @@ import org.springframework.context.annotation.Conditional;
 @AutoConfiguration(after = ExclusivePoolAutoConfiguration.class)
 @Conditional(OnPoolType.DolphinDb.class)
 public final class DolphinDbPoolAutoConfiguration {
-    /** The other bean closes the connections, within the shutdown timeout. */
-    @Bean(destroyMethod = "")
+    @Bean
     @ConditionalOnMissingBean
     ExclusiveDBConnectionPool exclusiveDBConnectionPool(
             ExclusivePoolProperties properties, PoolFactory factory, ObjectProvider<SslBundles> bundles) {
@@ -47,10 +48,28 @@ public final class DolphinDbPoolAutoConfiguration {
                 ExclusiveDBConnectionPool::pool);
     }
 
-    @Bean
+    /** A view that depends on the pool's bean, so that the pool closes only after the users of both. */
+    @Bean(destroyMethod = "")
+    @ConditionalOnSingleCandidate(ExclusiveDBConnectionPool.class)
     @ConditionalOnMissingBean
     ExclusivePool<DBConnection> exclusivePool(ExclusiveDBConnectionPool pool) {
         return pool.pool();
+    }
+
+    /** Apart from {@link BoundedShutdown}, which must load without the DolphinDB client. */
+    @Bean
+    static DestructionAwareBeanPostProcessor exclusiveDBConnectionPoolShutdown(BoundedShutdown bounded) {
+        return new DestructionAwareBeanPostProcessor() {
+            @Override
+            public boolean requiresDestruction(Object bean) {
+                return bean instanceof ExclusiveDBConnectionPool;
+            }
+
+            @Override
+            public void postProcessBeforeDestruction(Object bean, String name) {
+                bounded.postProcessBeforeDestruction(((ExclusiveDBConnectionPool) bean).pool(), name);
+            }
+        };
     }
 
     /** Looks the bundle up at each connect, so that a reloaded one takes effect. */

@@ -20,6 +20,7 @@ import java.util.List;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.springframework.beans.factory.DisposableBean;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.context.annotation.ImportCandidates;
@@ -118,6 +119,25 @@ class DolphinDbPoolAutoConfigurationTest {
                         assertThat(job).isCompletedExceptionally();
                     });
             await().until(() -> node.runningJobs() == 0 && node.open() == 0);
+        }
+    }
+
+    @Test
+    void thePoolOutlivesTheBeansThatUseIt() {
+        DBTask flush = new BasicDBTask("7");
+        try (StandInNode node = StandInNode.start()) {
+            applicationOn(node)
+                    .withBean(DBTask.class, () -> flush)
+                    .withBean(Writer.class)
+                    .run(context -> assertThat(flush.isFinished()).isFalse());
+        }
+        assertThat(flush.isSuccessful()).as(flush.getErrorMsg()).isTrue();
+    }
+
+    record Writer(ExclusiveDBConnectionPool pool, DBTask flush) implements DisposableBean {
+        @Override
+        public void destroy() {
+            pool.execute(flush);
         }
     }
 

@@ -57,7 +57,7 @@ class PageTest {
             browser.click(".node button[value=stop]");
             eventually(() -> assertThat(browser.texts(".node .badge")).containsExactly("DOWN", "UP", "UP"));
             assertThat(browser.texts(".error")).hasSize(1);
-            assertThat(browser.texts("#health")).containsExactly("UP");
+            eventually(() -> assertThat(browser.texts("#health")).containsExactly("UP"));
             browser.click("#fan-out");
             eventually(() -> assertThat(browser.texts("#events .bad")).anyMatch(t -> t.contains(node)));
 

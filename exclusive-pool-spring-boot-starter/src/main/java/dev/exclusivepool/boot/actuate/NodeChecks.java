@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.NodeStatus;
+import dev.exclusivepool.PoolSnapshot.Counts;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -29,12 +30,11 @@ final class NodeChecks {
         threads.setDaemon(true);
     }
 
-    Map<String, NodeStatus> of(ExclusivePool<?> pool) {
+    Result of(ExclusivePool<?> pool) {
         return collect(pool, directory.livePools().values()).join();
     }
 
-    private synchronized CompletableFuture<Map<String, NodeStatus>> collect(
-            ExclusivePool<?> pool, Iterable<ExclusivePool<?>> all) {
+    private synchronized CompletableFuture<Result> collect(ExclusivePool<?> pool, Iterable<ExclusivePool<?>> all) {
         Check check = latest.get(pool);
         if (check == null || check.isSpent()) {
             latest.values().removeIf(each -> each.result.isDone());
@@ -45,13 +45,17 @@ final class NodeChecks {
         return check.result;
     }
 
+    /** Each node's connections just before it was asked, and its state afterwards. */
+    record Result(Map<String, Counts> before, Map<String, NodeStatus> nodes) {}
+
     private final class Check {
         final long started = System.nanoTime();
-        final CompletableFuture<Map<String, NodeStatus>> result;
+        final CompletableFuture<Result> result;
         boolean collected;
 
         Check(ExclusivePool<?> pool) {
-            result = CompletableFuture.supplyAsync(() -> pool.checkNodes(TIMEOUT), threads);
+            result = CompletableFuture.supplyAsync(
+                    () -> new Result(pool.snapshot().nodes(), pool.checkNodes(TIMEOUT)), threads);
         }
 
         boolean isSpent() {

@@ -31,10 +31,12 @@ final class PoolHealthIndicator extends AbstractHealthIndicator {
             health.outOfService().withDetail("reason", "The pool is shut down");
             return;
         }
-        Map<String, NodeStatus> nodes = checks.of(pool);
+        NodeChecks.Result result = checks.of(pool);
+        Map<String, NodeStatus> nodes = result.nodes();
         List<Status> serving = nodes.entrySet().stream()
                 .filter(node -> node.getValue().servesUnpinned())
-                .map(node -> status(node.getKey(), node.getValue()))
+                .map(node -> status(
+                        node.getKey(), node.getValue(), result.before().getOrDefault(node.getKey(), Counts.NONE)))
                 .toList();
         Map<String, Object> details = new TreeMap<>();
         nodes.forEach((node, status) -> details.put(node, details(status)));
@@ -54,12 +56,18 @@ final class PoolHealthIndicator extends AbstractHealthIndicator {
         }
     }
 
-    private Status status(String node, NodeStatus status) {
+    private Status status(String node, NodeStatus status, Counts before) {
         return switch (status.state()) {
             case UP, FULL -> Status.UP;
             case UNKNOWN -> Status.UNKNOWN;
-            // A driver may take seconds to give up on a server whose connections have all broken.
-            case SLOW -> status.lastError() == null || isConnected(node) ? Status.UNKNOWN : Status.DOWN;
+            case SLOW -> {
+                // Slowness may come from the pool's own work, or be a long login. An idle connection has neither
+                // excuse.
+                boolean silent = before.idle() > 0 && before.active() == 0;
+                // A driver may take seconds to give up on a server whose connections have all broken.
+                boolean lost = status.lastError() != null && !isConnected(node);
+                yield silent || lost ? Status.DOWN : Status.UNKNOWN;
+            }
             // Connections from before a password changed go on working.
             case REJECTING -> isConnected(node) ? Status.UP : Status.DOWN;
             case DOWN -> Status.DOWN;

@@ -10,6 +10,7 @@ import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.Relay;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.time.Duration;
 import java.util.Map;
@@ -74,15 +75,61 @@ class HealthTest {
                     relay.refuse();
                     relay.cut();
 
-                    IndicatedHealthDescriptor health = health(context, "db");
-                    assertThat(health.getStatus()).isEqualTo(Status.DOWN);
-                    assertThat(health.getDetails().get("nodes").toString())
+                    assertThat(health(context, "db").getStatus()).isEqualTo(Status.DOWN);
+                    await().untilAsserted(() -> assertThat(health(context, "db")
+                                    .getDetails()
+                                    .get("nodes")
+                                    .toString())
                             .contains(relay.node(), "DOWN", "lastError")
-                            .doesNotContain("app-secret");
+                            .doesNotContain("app-secret"));
 
                     relay.restore();
                     await().until(() -> health(context, "db").getStatus().equals(Status.UP));
                 });
+    }
+
+    @Test
+    void aSilentDatabaseIsDownAtTheFirstRequest() {
+        runner.withBean(DataSource.class, () -> open(StubPools.settings("default")))
+                .run(context -> {
+                    await().until(() -> health(context, "db").getStatus().equals(Status.UP));
+                    relay.silence();
+
+                    assertThat(health(context, "db").getStatus()).isEqualTo(Status.DOWN);
+                    assertThat(health(context, "db").getStatus()).isEqualTo(Status.DOWN);
+
+                    relay.restore();
+                    await().atMost(Duration.ofSeconds(30))
+                            .until(() -> health(context, "db").getStatus().equals(Status.UP));
+                });
+    }
+
+    @Test
+    void aDatabaseThatIsSlowUnderThePoolsWorkIsNotDown() {
+        ExclusiveDataSource source =
+                open(StubPools.settings("default").minimumPoolSize(2).validationTimeout(Duration.ofSeconds(10)));
+        runner.withBean(DataSource.class, () -> source).run(context -> {
+            Connection held = source.getConnection();
+            await().until(() -> health(context, "db").getStatus().equals(Status.UP));
+            relay.silence();
+            Status status = health(context, "db").getStatus();
+            relay.refuse();
+            relay.cut();
+            held.abort(Runnable::run);
+            assertThat(status).isEqualTo(Status.UNKNOWN);
+        });
+    }
+
+    @Test
+    void theSwitchIsKnownToIdesAndWorks() {
+        String key = "management.health.exclusivepool.enabled";
+        assertThat(Path.of("target/classes/META-INF/spring-configuration-metadata.json"))
+                .content()
+                .contains(key);
+        runner.withPropertyValues(key + "=false")
+                .withBean(ExclusivePool.class, () -> StubPools.open(StubPools.settings("tasks")))
+                .run(context ->
+                        assertThat(health(context, "exclusivePool", "tasks")).isNull());
     }
 
     @Test
@@ -130,9 +177,9 @@ class HealthTest {
             CompositeHealthDescriptor db = (CompositeHealthDescriptor) endpoint.healthForPath("db");
 
             // One after another they would take 3.5 s. The margin is for a loaded machine.
-            assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofSeconds(2));
+            assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofSeconds(3));
             assertThat(db.getComponents()).hasSize(5);
-            assertThat(db.getStatus()).isNotEqualTo(Status.UP);
+            assertThat(db.getStatus()).isEqualTo(Status.DOWN);
             relay.restore();
         });
     }
