@@ -5,7 +5,7 @@ public interface SharedLimiter extends AutoCloseable {
     /** What to give to the pools. */
     RealtimeLimiter limiter();
 
-    /** Frees this instance's places, or leaves them to expire if a connection is still open. */
+    /** Frees this instance's places. Those of connections that are still open are left to expire. */
     @Override
     void close();
 }

@@ -140,6 +140,8 @@ final class Share {
 
     void keepOnlyOpen() {
         places = Math.min(places, open());
+        wanted = 0;
+        welcome = 0;
         enforce();
     }
 

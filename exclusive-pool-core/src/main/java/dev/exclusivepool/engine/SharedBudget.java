@@ -59,6 +59,7 @@ public final class SharedBudget implements SharedLimiter {
     private final Map<Key, Share> shares = new TreeMap<>(USERS_THEN_THEIR_NODE);
     private boolean capsChanged;
     private boolean reachable = true;
+    private boolean warned;
     private boolean granting;
     private int instances;
     private long nextExchange;
@@ -215,9 +216,10 @@ public final class SharedBudget implements SharedLimiter {
                 askNow();
             }
         }
-        if (!reachable) {
+        if (warned) {
             limiter.afterUnlock(() -> LOG.info("{} answers again", store));
         }
+        warned = false;
         reachable = true;
         granting = answer.granting();
         instances = answer.instances();
@@ -230,7 +232,9 @@ public final class SharedBudget implements SharedLimiter {
 
     private void lose(String why) {
         shares.values().forEach(Share::stopGrowing);
-        if (reachable && !closed) {
+        // One failed exchange is no outage: a client fails one when it reconnects, and when its application stops.
+        if (!warned && !closed && limiter.now - answeredUpTo >= PATIENCE) {
+            warned = true;
             limiter.afterUnlock(() -> LOG.warn(
                     "{} is unreachable ({}). This instance keeps the places that it has, and gets no more",
                     store,
@@ -241,15 +245,23 @@ public final class SharedBudget implements SharedLimiter {
     }
 
     private void leave() {
-        boolean empty = limiter.read(() -> {
+        Report last = limiter.read(() -> {
             lose("closed");
-            for (Share share : shares.values()) {
-                share.keepOnlyOpen();
-            }
-            return shares.values().stream().allMatch(share -> share.open() == 0);
+            shares.values().forEach(Share::keepOnlyOpen);
+            List<Claim> stillOpen = shares.values().stream()
+                    .filter(share -> share.open() > 0)
+                    .map(Share::claim)
+                    .toList();
+            return new Report(limiter.caps(), false, stillOpen);
         });
         try {
-            store.leave(empty);
+            try {
+                if (!last.claims().isEmpty()) {
+                    store.exchange(last);
+                }
+            } finally {
+                store.leave(last.claims().isEmpty());
+            }
         } catch (RuntimeException e) {
             LOG.warn("Could not give this instance's places back to {}, so they expire: {}", store, reason(e));
         }

@@ -13,24 +13,20 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
-import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.data.redis.autoconfigure.ClientResourcesBuilderCustomizer;
 import org.springframework.context.annotation.Bean;
-import org.springframework.context.annotation.Condition;
-import org.springframework.context.annotation.ConditionContext;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Primary;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.annotation.Order;
-import org.springframework.core.type.AnnotatedTypeMetadata;
 import org.springframework.dao.DataAccessException;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /** With {@code realtime.pool.shared.enabled}, gives the application's pools a limiter that counts in Redis. */
 @AutoConfiguration(before = RealtimeLimiterAutoConfiguration.class)
 @ConditionalOnClass(RedisConnectionFactory.class)
-@Conditional(SharedLimiterAutoConfiguration.OnSharing.class)
+@Conditional(OnSharing.class)
 @EnableConfigurationProperties(RealtimePoolProperties.class)
 public final class SharedLimiterAutoConfiguration {
     private static final String PREFIX = RealtimePoolProperties.PREFIX + ".shared.";
@@ -95,16 +91,6 @@ public final class SharedLimiterAutoConfiguration {
         @Order(0)
         ClientResourcesBuilderCustomizer sharedLimiterReconnectDelay() {
             return resources -> resources.reconnectDelay(Delay.constant(Duration.ofMillis(200)));
-        }
-    }
-
-    /** Reads the switch as the properties do, so that {@code on} and {@code yes} count too. */
-    static final class OnSharing implements Condition {
-        @Override
-        public boolean matches(ConditionContext context, AnnotatedTypeMetadata metadata) {
-            return Binder.get(context.getEnvironment())
-                    .bind(PREFIX + "enabled", Boolean.class)
-                    .orElse(false);
         }
     }
 }

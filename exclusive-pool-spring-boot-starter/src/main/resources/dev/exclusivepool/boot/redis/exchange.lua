@@ -187,14 +187,17 @@ local function forget(instance)
 end
 
 -- After an empty start, a silence or a step back in time, the records cannot be trusted until the instances have
--- reported again. Those that come back say how many there were.
+-- reported again. Those that come back say how many there were. Newcomers are counted on top of that, or in the next
+-- roll call one would pass for an instance that is still missing.
 local steppedBack = record and report.era == all.era and record.sequence < report.answered
 if steppedBack or now - all.heardAt > min(2 * ROLL_CALL, report.lease / 2) then
-  all.era, all.eraAt, all.expected, all.back = string.format('%d-%s', now, me), now, 0, 0
+  all.era, all.eraAt, all.expected, all.back, all.newcomers = string.format('%d-%s', now, me), now, 0, 0, 0
   wake('all')
 end
 local isNewHere = not record or record.era ~= all.era
-if isNewHere and report.era ~= '' and report.era ~= all.era then
+if isNewHere and report.era == '' then
+  all.newcomers = all.newcomers + 1
+elseif isNewHere and report.era ~= all.era then
   all.back, all.expected = all.back + 1, max(all.expected, report.instances)
 end
 all.heardAt, all.longestLease = now, max(all.longestLease, report.lease)
@@ -327,7 +330,7 @@ end
 return table.concat({
   all.era,
   all.instances,
-  paused and max(all.instances, all.expected) or all.instances,
+  paused and max(all.instances, all.expected + all.newcomers) or all.instances,
   granting and 1 or 0,
   soon and 1 or 0,
   caps,

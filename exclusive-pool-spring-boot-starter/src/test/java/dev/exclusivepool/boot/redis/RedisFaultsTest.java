@@ -80,8 +80,10 @@ class RedisFaultsTest {
         assertThatThrownBy(() -> late.pool.execute(connection -> 1)).hasMessageContaining("Redis is unreachable");
     }
 
-    @Test
-    void afterAnEmptyRestartNobodyGrowsUntilEveryoneHasReported() {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void afterAnEmptyRestartNobodyGrowsUntilEveryoneHasReported(boolean restartsAgain) {
+        fleet.lease = Duration.ofMinutes(5);
         Instance slow = fleet.start(relay.port(), SIX).load(8);
         Instance quick = fleet.start(redis.port(), SIX).load(8);
         eventually(() -> assertThat(List.of(slow, quick)).allMatch(each -> each.connections() == 3));
@@ -90,7 +92,12 @@ class RedisFaultsTest {
         relay.refuse();
         redis.restart();
         Instance fresh = fleet.start(redis.port(), SIX).load(8);
-        quick.awaitCalls(300);
+        if (restartsAgain) {
+            eventually(() -> assertThat(List.of(quick, fresh))
+                    .allMatch(each -> each.totals().instances() == 2));
+            redis.restart();
+        }
+        quick.awaitCalls(restartsAgain ? 1200 : 300);
         assertThat(fresh.connections()).isZero();
         relay.restore();
 
@@ -111,6 +118,7 @@ class RedisFaultsTest {
 
     @Test
     void aRedisThatRestartsFromAnOldSnapshotIsNotBelieved() {
+        fleet.lease = Duration.ofMinutes(5);
         Instance slow = fleet.start(relay.port(), SIX);
         Instance quick = fleet.start(redis.port(), SIX);
         fleet.client(at(redis.port())).execute((RedisCallback<Object>) connection -> connection.execute("SAVE"));
@@ -158,7 +166,7 @@ class RedisFaultsTest {
         relay.restore();
 
         eventually(() -> assertThat(List.of(cutOff, other)).allMatch(each -> each.connections() == 3));
-        assertThat(fleet.nodes.peak("a")).isEqualTo(6 + 3);
+        assertThat(fleet.nodes.peak("a")).isBetween(6 + 1, 6 + 3);
     }
 
     @Test

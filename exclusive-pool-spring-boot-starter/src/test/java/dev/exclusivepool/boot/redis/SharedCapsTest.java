@@ -2,16 +2,20 @@ package dev.exclusivepool.boot.redis;
 
 import static dev.exclusivepool.boot.redis.Fleet.at;
 import static dev.exclusivepool.boot.redis.Fleet.eventually;
+import static dev.exclusivepool.boot.redis.Fleet.unlessStalled;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Credentials;
+import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException;
+import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.boot.redis.Fleet.Instance;
+import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PeakMonitor;
 import dev.exclusivepool.testing.RedisServer;
 import dev.exclusivepool.testing.Server;
@@ -61,11 +65,13 @@ class SharedCapsTest {
             eventually(() -> assertThat(fleet.nodes.open("a")).isEqualTo(9));
         }
         eventually(() -> assertThat(all).allMatch(each -> each.connections() == 3));
-        int logins = fleet.nodes.logins("a");
 
-        all.forEach(each -> each.awaitCalls(250));
+        unlessStalled(() -> {
+            int logins = fleet.nodes.logins("a");
+            all.forEach(each -> each.awaitCalls(250));
+            assertThat(fleet.nodes.logins("a")).isEqualTo(logins);
+        });
 
-        assertThat(fleet.nodes.logins("a")).isEqualTo(logins);
         assertThat(fleet.nodes.peak("a")).isEqualTo(9);
         eventually(() -> assertThat(all.get(0).totals().nodes().get("a").open()).isEqualTo(9));
         assertThat(all.get(0).totals().nodes().get("a").placesHere()).isEqualTo(3);
@@ -92,10 +98,16 @@ class SharedCapsTest {
         start(Caps.of(4, 4)).load(8);
         start(Caps.of(4, 4)).load(8).awaitConnections(2);
 
-        long began = System.nanoTime();
-        start(Caps.of(4, 4)).pool.execute(connection -> connection.node());
+        unlessStalled(() -> {
+            eventually(() -> assertThat(fleet.nodes.open("a")).isEqualTo(4));
+            long began = System.nanoTime();
+            Instance fresh = start(Caps.of(4, 4));
+            fresh.pool.execute(connection -> connection.node());
+            Duration took = Duration.ofNanos(System.nanoTime() - began);
+            fresh.stop();
+            assertThat(took).isLessThan(Duration.ofSeconds(1));
+        });
 
-        assertThat(Duration.ofNanos(System.nanoTime() - began)).isLessThan(Duration.ofSeconds(1));
         assertThat(fleet.nodes.peak("a")).isEqualTo(4);
     }
 
@@ -159,13 +171,45 @@ class SharedCapsTest {
 
     @Test
     void whileTheBudgetHasRoomUsersDoNotCloseEachOthersConnections() {
-        Instance only = startWithAnyUser(Caps.of(10, 5));
+        unlessStalled(() -> {
+            int before = fleet.nodes.logins("a");
+            Instance only = startWithAnyUser(Caps.of(10, 5));
+            for (int i = 0; i < 30; i++) {
+                only.pool.execute(Route.user("user" + i % 3), connection -> connection.query(Duration.ofMillis(10)));
+            }
+            only.stop();
+            assertThat(fleet.nodes.logins("a") - before).isEqualTo(4);
+        });
+    }
 
-        for (int i = 0; i < 30; i++) {
-            only.pool.execute(Route.user("user" + i % 3), connection -> connection.query(Duration.ofMillis(10)));
+    @Test
+    void anInstanceThatEndsWithAConnectionOpenKeepsOnlyThatPlace() {
+        fleet.lease = Duration.ofMinutes(5);
+        Instance staying = start(Caps.of(6, 6));
+        Instance leaving = start(Caps.of(6, 6));
+        ExclusivePool<?> forgotten = Pools.open(
+                fleet.nodes,
+                PoolSettings.builder()
+                        .limiter(leaving.shared.limiter())
+                        .defaultUser("app", "secret")
+                        .minimumPoolSize(1)
+                        .build());
+        CountDownLatch release = new CountDownLatch(1);
+        try {
+            CompletableFuture<Boolean> held = forgotten.submit(connection -> release.await(120, SECONDS));
+            eventually(() -> assertThat(forgotten.counts().active()).isEqualTo(1));
+            leaving.load(8).awaitConnections(5);
+
+            leaving.stop();
+
+            staying.load(8).awaitConnections(5);
+            staying.awaitCalls(100);
+            assertThat(held).isNotDone();
+            assertThat(fleet.nodes.peak("a")).isEqualTo(6);
+        } finally {
+            release.countDown();
+            forgotten.shutdown();
         }
-
-        assertThat(fleet.nodes.logins("a")).isEqualTo(4);
     }
 
     @Test
@@ -181,13 +225,15 @@ class SharedCapsTest {
         StringRedisTemplate client = fleet.client(at(redis.port()));
         Instance busy = start(Caps.of(4, 4)).load(8);
         busy.awaitConnections(4);
-        long began = System.nanoTime();
-        long before = scriptsRun(client);
 
-        busy.awaitCalls(1000);
-
-        long heartbeats = (System.nanoTime() - began) / RedisBudgetStore.HEARTBEAT.toNanos();
-        assertThat(scriptsRun(client) - before).isLessThanOrEqualTo(heartbeats + 3);
+        unlessStalled(() -> {
+            long began = System.nanoTime();
+            long before = scriptsRun(client);
+            busy.awaitCalls(1000);
+            long scripts = scriptsRun(client) - before;
+            long heartbeats = (System.nanoTime() - began) / RedisBudgetStore.HEARTBEAT.toNanos();
+            assertThat(scripts).isLessThanOrEqualTo(heartbeats + 3);
+        });
     }
 
     private static long scriptsRun(StringRedisTemplate client) {

@@ -25,10 +25,12 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration;
+import org.springframework.boot.test.context.ConfigDataApplicationContextInitializer;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -149,17 +151,19 @@ class SharedLimiterAutoConfigurationTest {
     }
 
     @Test
-    void endpointsAndHealthShowThisInstanceBesideTheTotalAndAChangeReachesAll() {
+    void endpointsAndHealthShowThisInstanceBesideTheTotalAndAChangeReachesAllAndAnOutageLeavesHealthUp() {
         runner.run(other -> {
-            try (ConfigurableApplicationContext app = new SpringApplicationBuilder(WebApp.class)
-                    .properties(settings)
-                    .properties(
-                            "server.address=" + Server.HOST,
-                            "server.port=0",
-                            "management.endpoints.web.exposure.include=*",
-                            "management.endpoint.health.show-details=always",
-                            "management.endpoint.realtimepool.access=unrestricted")
-                    .run()) {
+            try (Relay relay = Relay.to(redis);
+                    ConfigurableApplicationContext app = new SpringApplicationBuilder(WebApp.class)
+                            .properties(settings)
+                            .properties(
+                                    "spring.data.redis.port=" + relay.port(),
+                                    "server.address=" + Server.HOST,
+                                    "server.port=0",
+                                    "management.endpoints.web.exposure.include=*",
+                                    "management.endpoint.health.show-details=always",
+                                    "management.endpoint.realtimepool.access=unrestricted")
+                            .run()) {
                 String actuator = "http://" + Server.HOST + ":"
                         + app.getEnvironment().getProperty("local.server.port") + "/actuator/";
 
@@ -174,8 +178,28 @@ class SharedLimiterAutoConfigurationTest {
                 eventually(() -> assertThat(
                                 other.getBean(RealtimeLimiter.class).caps().perNode())
                         .isEqualTo(5));
+
+                relay.silence();
+                eventually(() -> assertThat(send(request(actuator + "health"))
+                                .at("/components/db/details/shared/reachable")
+                                .booleanValue())
+                        .isFalse());
+                assertThat(send(request(actuator + "health")).path("status").stringValue())
+                        .isEqualTo("UP");
+                relay.restore();
             }
         });
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"management.health.redis.enabled=true", "realtime.pool.shared.enabled=false"})
+    void bootsRedisHealthCheckStaysIfAskedForOrWithoutSharing(String setting) {
+        new ApplicationContextRunner()
+                .withInitializer(new ConfigDataApplicationContextInitializer())
+                .withUserConfiguration(WebApp.class)
+                .withPropertyValues(settings)
+                .withPropertyValues(setting)
+                .run(app -> assertThat(app).hasBean("redisHealthContributor"));
     }
 
     private static void assertTotals(JsonNode shared) {
