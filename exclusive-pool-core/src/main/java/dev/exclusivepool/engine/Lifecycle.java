@@ -55,6 +55,9 @@ final class Lifecycle {
 
     /** The only place where a login starts, and so the one that keeps promise 1. */
     void startPlanned() {
+        if (planned.isEmpty()) {
+            return;
+        }
         for (Slot slot : planned.copy()) {
             if (mayOpen(slot)) {
                 planned.remove(slot);

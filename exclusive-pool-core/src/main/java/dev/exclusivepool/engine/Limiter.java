@@ -152,8 +152,9 @@ public final class Limiter implements RealtimeLimiter {
     }
 
     void lock() {
+        long time = scheduler.now();
         lock.lock();
-        now = Math.max(scheduler.now(), now + 1);
+        now = Math.max(time, now + 1);
     }
 
     void unlock() {

@@ -17,11 +17,11 @@ public interface Scheduler extends Executor {
     /** Runs a short action that does not block. Returns a way to call it off. */
     Runnable schedule(long time, Runnable action);
 
-    /** The calling job is about to end, so this thread can run the jobs that it adds from now on, and none is woken. */
-    default void deferWakeUps() {}
+    /** The calling job is about to end, so this thread can keep the next job that it adds, and wake no other. */
+    default void keepNextJob() {}
 
-    /** Ends {@link #deferWakeUps}. If the job may block after all, another thread is woken now. */
-    default void resumeWakeUps(boolean mayBlock) {}
+    /** Ends {@link #keepNextJob}. If the calling job may block after all, a kept job goes to another thread. */
+    default void stopKeeping(boolean mayBlock) {}
 
     /** A pool starts to use this scheduler. */
     default void retain() {}

@@ -228,7 +228,8 @@ public final class SlotPool {
     /** Admits all of the waiters or, by throwing, none. Each then gets exactly one answer unless it is withdrawn. */
     public void submit(List<? extends Waiter> waiters) {
         Throwable stack = stack();
-        for (Waiter waiter : waiters) {
+        for (int i = 0; i < waiters.size(); i++) {
+            Waiter waiter = waiters.get(i);
             waiter.stack = stack;
         }
         if (waiters.size() == 1) {
@@ -251,7 +252,8 @@ public final class SlotPool {
         try {
             refusal = admit(waiters);
             if (refusal == null) {
-                for (Waiter waiter : waiters) {
+                for (int i = 0; i < waiters.size(); i++) {
+                    Waiter waiter = waiters.get(i);
                     waiter.batch = batch;
                     limiter.dispatcher.enqueue(pool, waiter);
                 }
@@ -269,7 +271,8 @@ public final class SlotPool {
         if (pool.stage == Pool.Stage.CLOSED || (pool.stage == Pool.Stage.DRAINING && !isHolder())) {
             return new Failure(Reason.SHUT_DOWN, "Pool '" + pool.name() + "' is shut down", null);
         }
-        for (Waiter waiter : waiters) {
+        for (int i = 0; i < waiters.size(); i++) {
+            Waiter waiter = waiters.get(i);
             Account account = pool.account(waiter.destination.user, waiter.destination.given);
             if (account != null && account.admitted >= pool.settings.maxWaiting()) {
                 String message = "Pool '" + pool.name() + "' refuses work for " + waiter.destination + ": the user has "

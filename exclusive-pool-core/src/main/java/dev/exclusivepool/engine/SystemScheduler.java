@@ -14,6 +14,7 @@ import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -31,13 +32,16 @@ final class SystemScheduler implements Scheduler {
 
     private final long origin = System.nanoTime();
     private final ClassLoader classLoader = Thread.currentThread().getContextClassLoader();
-    private final Set<Thread> threads = ConcurrentHashMap.newKeySet();
+    private final Set<PoolThread> threads = ConcurrentHashMap.newKeySet();
     private final Queue<Runnable> jobs = new ConcurrentLinkedQueue<>();
     private final AtomicBoolean waking = new AtomicBoolean();
     private final Runnable drain = this::drain;
     private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, r -> thread("timer", r));
     private final ThreadPoolExecutor workers = new ThreadPoolExecutor(
             0, Integer.MAX_VALUE, KEEP_ALIVE_SECONDS, SECONDS, new SynchronousQueue<>(), r -> thread("worker", r));
+
+    /** Used by the timer thread alone. */
+    private long rescueAt;
 
     /** Guarded by this. */
     private int pools;
@@ -66,9 +70,7 @@ final class SystemScheduler implements Scheduler {
         Future<?> scheduled = timer.schedule(
                 () -> {
                     runLogged(action);
-                    // A job that deferred its wake-up may have blocked after all, in a callback attached at the last
-                    // moment.
-                    wakeIfJobsWait();
+                    rescueKeptJobs();
                 },
                 time - now(),
                 NANOSECONDS);
@@ -77,26 +79,46 @@ final class SystemScheduler implements Scheduler {
 
     @Override
     public void execute(Runnable job) {
-        jobs.add(job);
-        if (!(Thread.currentThread() instanceof PoolThread thread && thread.deferringFor == this)) {
+        if (Thread.currentThread() instanceof PoolThread thread && thread.ending == this) {
+            thread.ending = null;
+            thread.next.setRelease(job);
+        } else {
+            jobs.add(job);
             wakeWorker();
         }
     }
 
     @Override
-    public void deferWakeUps() {
+    public void keepNextJob() {
         if (Thread.currentThread() instanceof PoolThread thread) {
-            thread.deferringFor = this;
+            thread.ending = this;
         }
     }
 
     @Override
-    public void resumeWakeUps(boolean mayBlock) {
+    public void stopKeeping(boolean mayBlock) {
         if (Thread.currentThread() instanceof PoolThread thread) {
-            thread.deferringFor = null;
+            thread.ending = null;
+            if (mayBlock) {
+                shareKeptJob(thread);
+            }
         }
-        if (mayBlock) {
-            wakeIfJobsWait();
+    }
+
+    /** A thread that kept a job may have blocked after all, in a callback that was attached at the last moment. */
+    private void rescueKeptJobs() {
+        long now = now();
+        if (now >= rescueAt) {
+            rescueAt = now + Housekeeper.TICK / 2;
+            threads.forEach(this::shareKeptJob);
+        }
+    }
+
+    private void shareKeptJob(PoolThread thread) {
+        Runnable kept = thread.takeNext();
+        if (kept != null) {
+            jobs.add(kept);
+            wakeWorker();
         }
     }
 
@@ -130,12 +152,6 @@ final class SystemScheduler implements Scheduler {
         }
     }
 
-    private void wakeIfJobsWait() {
-        if (!jobs.isEmpty()) {
-            wakeWorker();
-        }
-    }
-
     private void wakeWorker() {
         if (!waking.get() && waking.compareAndSet(false, true)) {
             try {
@@ -149,11 +165,16 @@ final class SystemScheduler implements Scheduler {
     }
 
     private void drain() {
+        PoolThread self = (PoolThread) Thread.currentThread();
         waking.set(false);
         for (Runnable job = jobs.poll(); job != null; job = jobs.poll()) {
-            wakeIfJobsWait();
-            runLogged(job);
-            Thread.interrupted(); // One job's interrupt must not reach the next.
+            if (!jobs.isEmpty()) {
+                wakeWorker();
+            }
+            for (; job != null; job = self.takeNext()) {
+                runLogged(job);
+                Thread.interrupted(); // One job's interrupt must not reach the next.
+            }
         }
     }
 
@@ -168,7 +189,7 @@ final class SystemScheduler implements Scheduler {
     private Thread thread(String kind, Runnable body) {
         threads.removeIf(thread -> thread.getState() == Thread.State.TERMINATED);
         // Whoever happens to cause a new thread must not pass on their thread locals or class loader.
-        Thread thread = new PoolThread(body, "exclusive-pool-" + kind + "-" + THREAD_NUMBERS.incrementAndGet());
+        PoolThread thread = new PoolThread(body, "exclusive-pool-" + kind + "-" + THREAD_NUMBERS.incrementAndGet());
         thread.setContextClassLoader(classLoader);
         thread.setDaemon(true);
         threads.add(thread);
@@ -176,10 +197,16 @@ final class SystemScheduler implements Scheduler {
     }
 
     private static final class PoolThread extends Thread {
-        private @Nullable SystemScheduler deferringFor;
+        private final AtomicReference<@Nullable Runnable> next = new AtomicReference<>();
+        private @Nullable SystemScheduler ending;
 
         PoolThread(Runnable body, String name) {
             super(null, body, name, 0, false);
+        }
+
+        @Nullable
+        Runnable takeNext() {
+            return next.get() == null ? null : next.getAndSet(null);
         }
     }
 }

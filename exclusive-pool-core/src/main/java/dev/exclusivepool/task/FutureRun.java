@@ -9,6 +9,7 @@ import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
@@ -45,7 +46,7 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
 
     @Override
     boolean hasCallbacks() {
-        return future.getNumberOfDependents() > 0;
+        return future.getNumberOfDependents() > (future.awaited ? 1 : 0);
     }
 
     private void timeOut() {
@@ -75,6 +76,35 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
 
     /** Whoever ends the future, as {@code cancel}, {@code orTimeout} and {@code completeOnTimeout} do, stops the task too. */
     final class TaskFuture extends CompletableFuture<T> {
+        /** A thread that only waits counts as a dependent too, but waking it cannot block. */
+        private volatile boolean awaited;
+
+        @Override
+        public T get() throws InterruptedException, ExecutionException {
+            if (isDone()) {
+                return super.get();
+            }
+            awaited = true;
+            try {
+                return super.get();
+            } finally {
+                awaited = false;
+            }
+        }
+
+        @Override
+        public T join() {
+            if (isDone()) {
+                return super.join();
+            }
+            awaited = true;
+            try {
+                return super.join();
+            } finally {
+                awaited = false;
+            }
+        }
+
         @Override
         public boolean cancel(boolean mayInterruptIfRunning) {
             stop(TaskOutcome.CANCELLED, started -> new CancellationException("The task was cancelled"));

@@ -13,6 +13,7 @@ import dev.exclusivepool.engine.Lease;
 import dev.exclusivepool.engine.Scheduler;
 import dev.exclusivepool.engine.Waiter;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,13 +30,24 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
 
     private static final long GIVE_UP_AFTER = SECONDS.toNanos(5);
 
+    private static final int WAITING = 0;
+    private static final int RUNNING = 1;
+    private static final int RETURNED = 2;
+    private static final int DECIDED = 4;
+
+    @SuppressWarnings("rawtypes") // a class literal has no type arguments
+    private static final AtomicIntegerFieldUpdater<Run> STATE =
+            AtomicIntegerFieldUpdater.newUpdater(Run.class, "state");
+
     final TaskPool<C> pool;
     private final Task<C, T> task;
     private volatile @Nullable Lease lease;
 
-    // Guarded by this. Nothing blocks while it is held.
-    private boolean decided;
-    private boolean started;
+    /** The stage, plus DECIDED once the outcome is. Atomic, so that a task that nobody stops needs no monitor. */
+    @SuppressWarnings("UnusedVariable") // through STATE
+    private volatile int state;
+
+    // For a task that is stopped while it runs. Guarded by this, which is never held while anything blocks.
     private @Nullable Thread runner;
     private boolean cancelling;
     private boolean reclaimed;
@@ -98,58 +110,58 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
             failure = e;
             returned(e);
         }
-        synchronized (this) {
-            runner = null;
+        boolean beingCancelled = ran && !STATE.compareAndSet(this, RUNNING, RETURNED);
+        if (beingCancelled) {
+            synchronized (this) {
+                runner = null;
+            }
         }
         Thread.interrupted(); // It was meant for the task, and must not disturb the clean-up.
         failure = TaskPool.reclaim(session, failure);
-        boolean decides;
-        boolean givesBack;
-        synchronized (this) {
-            decides = !decided && (ran || failure != null);
-            decided |= decides;
-            reclaimed = true;
-            givesBack = claimGivingBack();
-        }
+        boolean decides = (ran || failure != null) && (decide() & DECIDED) == 0;
+        boolean givesBack = !beingCancelled || markReclaimed();
         if (decides) {
             returned(failure);
         }
         // The next task can have this thread as well as this connection, which saves a wake-up for each task.
-        pool.scheduler.deferWakeUps();
+        pool.scheduler.keepNextJob();
         try {
             if (givesBack) {
                 giveBack(held);
             }
         } finally {
-            pool.scheduler.resumeWakeUps(decides && hasCallbacks());
+            pool.scheduler.stopKeeping(decides && hasCallbacks());
         }
         if (decides) {
             end(failure == null ? TaskOutcome.SUCCEEDED : TaskOutcome.FAILED, result, failure);
         }
     }
 
-    private synchronized boolean begin() {
-        if (!decided) {
-            started = true;
-            runner = Thread.currentThread();
-        }
-        return started;
+    private boolean begin() {
+        runner = Thread.currentThread(); // published by the change of state
+        return STATE.compareAndSet(this, WAITING, RUNNING);
+    }
+
+    /** Returns the state before. */
+    private int decide() {
+        return STATE.getAndUpdate(this, before -> before | DECIDED);
+    }
+
+    private synchronized boolean markReclaimed() {
+        reclaimed = true;
+        return claimGivingBack();
     }
 
     /** Ends the task with a failure, unless its outcome is decided. If it has not started by now, it never will. */
     final boolean stop(TaskOutcome outcome, Reason reason) {
-        boolean wasStarted;
-        synchronized (this) {
-            if (decided) {
-                return false;
-            }
-            decided = true;
-            wasStarted = started;
+        int before = decide();
+        if ((before & DECIDED) != 0) {
+            return false;
         }
-        Throwable failure = reason.toFailure(wasStarted);
-        if (wasStarted) {
+        Throwable failure = reason.toFailure(before != WAITING);
+        if (before == RUNNING) {
             pool.scheduler.execute(() -> cancel(0));
-        } else {
+        } else if (before == WAITING) {
             pool.slots().withdraw(this);
         }
         end(outcome, null, failure);

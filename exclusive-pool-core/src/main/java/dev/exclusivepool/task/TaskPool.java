@@ -41,6 +41,9 @@ public final class TaskPool<C> implements ExclusivePool<C> {
     final TaskLedger ledger;
     private final SlotPool slots;
 
+    /** A shutdown has ended. A task that it gave up on is not waited for again. */
+    private volatile boolean closed;
+
     private TaskPool(SlotPool slots) {
         this.slots = slots;
         this.scheduler = slots.scheduler();
@@ -252,7 +255,7 @@ public final class TaskPool<C> implements ExclusivePool<C> {
     @Override
     public void shutdown() {
         slots.drain();
-        if (!slots.isHeldByCaller()) {
+        if (!closed && !slots.isHeldByCaller()) {
             awaitTasks(Scheduler.NEVER);
         }
         // Tasks end by themselves, but a borrowed connection may have leaked.
@@ -267,6 +270,7 @@ public final class TaskPool<C> implements ExclusivePool<C> {
     private void close(long deadline) {
         boolean holder = slots.isHeldByCaller();
         slots.close(deadline);
+        closed = true;
         if (!holder) {
             awaitTasks(deadline(LAST_COMPLETIONS));
         }

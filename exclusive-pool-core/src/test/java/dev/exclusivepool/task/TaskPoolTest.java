@@ -146,6 +146,20 @@ class TaskPoolTest extends Simulation {
     }
 
     @Test
+    void closingDoesNotWaitForATaskThatABoundedShutdownGaveUpOn() throws Exception {
+        var pool = Pools.open(
+                new FakeCluster(d -> {}), PoolSettings.builder().count(1).build());
+        CompletableFuture<Integer> go = new CompletableFuture<>();
+        var stuck = CompletableFuture.supplyAsync(() -> pool.execute(c -> go.join()), job -> new Thread(job).start());
+        await().until(() -> pool.counts().active() == 1);
+        pool.shutdown(Duration.ZERO);
+        pool.close();
+        assertThat(stuck).isNotDone();
+        go.complete(1);
+        assertThat(stuck.get(1, TimeUnit.MINUTES)).isOne();
+    }
+
+    @Test
     void awaitCompletionReturnsWhenAllFuturesAreDone() throws Exception {
         var pool = pool(b -> b.count(2));
         var tasks = pool.submitAll(Route.open(), Collections.<Task<Connection, Integer>>nCopies(500, c -> 1));
