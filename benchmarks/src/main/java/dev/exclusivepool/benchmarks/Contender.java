@@ -12,6 +12,7 @@ import org.springframework.boot.Banner;
 import org.springframework.boot.WebApplicationType;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.boot.logging.LoggingSystem;
 import org.springframework.context.ConfigurableApplicationContext;
 
 /** A pool of eight over the {@link IdleDriver}. Ours comes from the starter, caps and meters on; peers have no meters. */
@@ -34,11 +35,11 @@ record Contender(DataSource dataSource, AutoCloseable owner) {
     }
 
     private static Contender ours() {
+        System.setProperty(LoggingSystem.SYSTEM_PROPERTY, LoggingSystem.NONE); // The benchmarks have set up logging.
         ConfigurableApplicationContext context = new SpringApplicationBuilder(Application.class)
                 .web(WebApplicationType.NONE)
                 .bannerMode(Banner.Mode.OFF)
                 .properties(
-                        "logging.level.root=warn",
                         "spring.datasource.url=" + IdleDriver.URL,
                         "spring.datasource.driver-class-name=" + IdleDriver.class.getName(),
                         "exclusive.pool.count=" + SIZE,
@@ -53,7 +54,7 @@ record Contender(DataSource dataSource, AutoCloseable owner) {
     private static Contender hikari() {
         HikariConfig config = new HikariConfig();
         config.setJdbcUrl(IdleDriver.URL);
-        config.setDriverClassName(IdleDriver.class.getName());
+        config.setDriverClassName(new IdleDriver().getClass().getName());
         config.setMaximumPoolSize(SIZE);
         config.setConnectionTimeout(PATIENCE.toMillis());
         HikariDataSource pool = new HikariDataSource(config);

@@ -5,13 +5,16 @@ import static net.bytebuddy.matcher.ElementMatchers.isAbstract;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.Driver;
+import java.sql.DriverManager;
 import java.sql.DriverPropertyInfo;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.util.Properties;
 import java.util.logging.Logger;
 import net.bytebuddy.ByteBuddy;
 import net.bytebuddy.implementation.StubMethod;
+import org.jspecify.annotations.Nullable;
 
 /** A driver that does nothing. Its objects are real classes, because a proxy would cost more than the pools do. */
 public final class IdleDriver implements Driver {
@@ -22,6 +25,14 @@ public final class IdleDriver implements Driver {
     private static final IdleStatement STATEMENT = prototype(IdleStatement.class);
     private static final IdleRows RESULTS = prototype(IdleRows.class);
     private static final DatabaseMetaData META_DATA = prototype(DatabaseMetaData.class);
+
+    static {
+        try {
+            DriverManager.registerDriver(new IdleDriver());
+        } catch (SQLException e) {
+            throw new IllegalStateException(e);
+        }
+    }
 
     private static <T> T prototype(Class<T> type) {
         try {
@@ -40,8 +51,8 @@ public final class IdleDriver implements Driver {
     }
 
     @Override
-    public Connection connect(String url, Properties info) {
-        return (Connection) CONNECTION.copy();
+    public @Nullable Connection connect(String url, Properties info) {
+        return acceptsURL(url) ? (Connection) CONNECTION.copy() : null;
     }
 
     @Override
