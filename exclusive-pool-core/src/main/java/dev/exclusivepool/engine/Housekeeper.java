@@ -149,7 +149,7 @@ final class Housekeeper {
         }
         if (slot.phase == Slot.Phase.OPENING
                 && age >= Objects.requireNonNull(slot.attempt).timeout() + HANG) {
-            limiter.inBackground(slot::interruptOpener); // for a connector that ignores its timeout
+            slot.interruptOpener(); // for a connector that ignores its timeout
         }
         boolean hangs = slot.overdue && age >= HANG && (node.isFailing() || slot.phase == Slot.Phase.CLOSING);
         boolean mustAnswer = pool.stage == Pool.Stage.STARTING && !pool.settings.highAvailability();

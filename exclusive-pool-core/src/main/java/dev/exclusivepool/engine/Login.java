@@ -68,7 +68,11 @@ final class Login implements Runnable {
             return () -> rejected(new Failure(Reason.UNKNOWN_ROUTE, message, null));
         }
         if (pool.settings.credentialsProvider() != null) {
+            // An interrupt that the provider ignored, or one that is still on its way, must not fail the login.
+            slot.setOpener(null);
+            Thread.interrupted();
             limiter.locked(this::turnToTheNode);
+            slot.setOpener(Thread.currentThread());
         }
         try {
             Session<?> session = Objects.requireNonNull(pool.connector.open(new Connector.Login(

@@ -96,6 +96,8 @@ final class Slot implements Lease {
     /** Guarded by this. */
     private @Nullable Thread opener;
 
+    private long openerSince;
+
     Slot(Lane lane) {
         this.lane = lane;
         this.limiter = lane.pool.limiter;
@@ -169,12 +171,19 @@ final class Slot implements Lease {
 
     synchronized void setOpener(@Nullable Thread thread) {
         opener = thread;
+        openerSince = limiter.now;
     }
 
-    synchronized void interruptOpener() {
-        if (opener != null) {
-            opener.interrupt();
-        }
+    /** Under the lock. The interrupt comes later, and is dropped if the login has moved on by then. */
+    void interruptOpener() {
+        long decidedAt = limiter.now;
+        limiter.inBackground(() -> {
+            synchronized (this) {
+                if (opener != null && openerSince < decidedAt) {
+                    opener.interrupt();
+                }
+            }
+        });
     }
 
     @Override

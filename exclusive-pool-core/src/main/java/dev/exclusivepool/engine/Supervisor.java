@@ -262,7 +262,7 @@ final class Supervisor {
                         slot.node()));
                 limiter.lifecycle.abandon(slot, CloseReason.SHUTDOWN);
             } else if (slot.phase == Slot.Phase.OPENING && slot.overdue) {
-                limiter.inBackground(slot::interruptOpener);
+                slot.interruptOpener();
             }
         }
     }

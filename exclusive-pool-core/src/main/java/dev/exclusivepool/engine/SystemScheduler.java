@@ -111,6 +111,9 @@ final class SystemScheduler implements Scheduler {
         if (now >= rescueAt) {
             rescueAt = now + Housekeeper.TICK / 2;
             threads.forEach(this::shareKeptJob);
+            if (!jobs.isEmpty()) {
+                wakeWorker(); // in case a thread could not be started
+            }
         }
     }
 

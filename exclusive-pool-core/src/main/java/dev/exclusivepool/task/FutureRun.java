@@ -40,8 +40,12 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
 
     @Override
     boolean mayStart() {
-        // If the timer is late it still ends the task, and on a thread that holds no connection.
-        return timeout == null || pool.scheduler.now() < deadline;
+        boolean late = timeout != null && pool.scheduler.now() >= deadline;
+        if (late) {
+            // The timer is behind. Not on this thread: the future's callbacks must not run while it holds a connection.
+            pool.scheduler.execute(this::timeOut);
+        }
+        return !late;
     }
 
     @Override
@@ -71,8 +75,14 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
         }
     }
 
-    /** The future is about to be given a value from outside. */
-    private static final class Superseded extends CancellationException {}
+    /** Stops a task whose future is given a value from outside. It is never thrown. */
+    private static final class Superseded extends CancellationException {
+        private final transient Runnable completion;
+
+        Superseded(Runnable completion) {
+            this.completion = completion;
+        }
+    }
 
     /** Whoever ends the future, as {@code cancel}, {@code orTimeout} and {@code completeOnTimeout} do, stops the task too. */
     final class TaskFuture extends CompletableFuture<T> {
@@ -120,14 +130,16 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
 
         @Override
         public boolean complete(T value) {
-            stop(TaskOutcome.CANCELLED, started -> new Superseded());
-            return super.complete(value);
+            return stop(TaskOutcome.CANCELLED, started -> new Superseded(() -> super.complete(value)))
+                    || super.complete(value);
         }
 
         private void settle(@Nullable T result, @Nullable Throwable failure) {
             if (failure == null) {
                 super.complete(result);
-            } else if (!(failure instanceof Superseded)) {
+            } else if (failure instanceof Superseded superseded) {
+                superseded.completion.run();
+            } else {
                 super.completeExceptionally(failure);
             }
         }

@@ -160,7 +160,8 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         }
         Throwable failure = reason.toFailure(before != WAITING);
         if (before == RUNNING) {
-            pool.scheduler.execute(() -> cancel(0));
+            long stoppedAt = pool.scheduler.now();
+            pool.scheduler.execute(() -> cancel(stoppedAt, true));
         } else if (before == WAITING) {
             pool.slots().withdraw(this);
         }
@@ -173,14 +174,15 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         pool.ledger.endAfter(() -> ended(result, failure));
     }
 
-    private void cancel(long waited) {
+    private void cancel(long stoppedAt, boolean first) {
+        Scheduler scheduler = pool.scheduler;
         Lease held = Objects.requireNonNull(lease);
-        boolean giveUp = waited >= GIVE_UP_AFTER;
+        boolean giveUp = !first && scheduler.now() >= stoppedAt + GIVE_UP_AFTER;
         synchronized (this) {
             if (runner == null) {
                 return;
             }
-            if (waited > 0) {
+            if (!first) {
                 runner.interrupt();
             }
             givenBack = giveUp;
@@ -209,9 +211,9 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
             if (givesBack) {
                 giveBack(held);
             }
-            long pause = Math.min(waited + FIRST_PAUSE, GIVE_UP_AFTER - waited);
-            Scheduler scheduler = pool.scheduler;
-            scheduler.schedule(scheduler.now() + pause, () -> scheduler.execute(() -> cancel(waited + pause)));
+            long now = scheduler.now();
+            long next = Math.min(now + FIRST_PAUSE + (first ? 0 : now - stoppedAt), stoppedAt + GIVE_UP_AFTER);
+            scheduler.schedule(next, () -> scheduler.execute(() -> cancel(stoppedAt, false)));
         }
     }
 

@@ -3,6 +3,7 @@ package dev.exclusivepool.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
+import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.NodeStatus;
@@ -107,6 +108,28 @@ class UsersTest extends Simulation {
                 .hasSize(4)
                 .allMatch(c -> c.login.credentials().password().equals("two"));
         assertThat(load.failed()).isZero();
+    }
+
+    @Test
+    void anInterruptThatTheProviderIgnoredDoesNotTakeTheNodeOut() {
+        var pool = pool(b -> b.minimumPoolSize(1).credentialsProvider(user -> {
+            try {
+                clock.sleep(Duration.ofSeconds(user.equals("alice") ? 60 : 0));
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+            }
+            return new Credentials(user, "secret");
+        }));
+        cluster.fault = (step, connection) -> {
+            if (Thread.interrupted()) {
+                throw new InterruptedException();
+            }
+        };
+        var task = query(pool, Route.user("alice"), 0);
+        pass(10_600);
+        await().until(task::isDone);
+        assertThat(task).isCompletedWithValue("a");
+        assertThat(pool.statistics().failedOpens()).isZero();
     }
 
     @Test
