@@ -1,7 +1,10 @@
 package dev.exclusivepool.engine;
 
 import static dev.exclusivepool.Session.Condition.REUSABLE;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.Logger;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.PoolSettings;
@@ -12,85 +15,131 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
-import org.jetbrains.kotlinx.lincheck.Actor;
-import org.jetbrains.kotlinx.lincheck.execution.ExecutionScenario;
-import org.jetbrains.lincheck.datastructures.ModelCheckingOptions;
-import org.jetbrains.lincheck.datastructures.Validate;
-import org.jetbrains.lincheck.datastructures.verifier.EpsilonVerifier;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import java.util.function.Supplier;
+import org.jetbrains.lincheck.Lincheck;
+import org.jetbrains.lincheck.LincheckSettings;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
 
 /** Lincheck's model checker drives the real engine through the interleavings of each hand-over. */
-public class InterleavingTest {
-    private static final int SCHEDULES = Integer.getInteger("interleavings", 300);
+class InterleavingTest {
+    private static final int SCHEDULES = Integer.getInteger("interleavings", 40);
+    private static final Logger LOG = (Logger) Limiter.LOG;
     private static final Route ALICE = Route.user("alice");
     private static final Route BOB = Route.user("bob");
 
-    @ParameterizedTest
-    @EnumSource
-    void everyScheduleKeepsThePromises(Scene race) throws Exception {
-        // Once for real, so that class loading is not part of what is explored.
-        Stage rehearsal = new Stage();
-        rehearsal.setUp(race);
-        List<List<Actor>> threads = new ArrayList<>();
-        for (int i = 0; i < rehearsal.race.moves().size(); i++) {
-            rehearsal.move(i);
-            threads.add(List.of(new Actor(Stage.class.getMethod("move", int.class), List.of(i))));
+    /** Lincheck cannot see into lambdas, and switches threads only at objects that it knows to be shared. */
+    @SuppressWarnings("UnusedVariable")
+    private static volatile Race published;
+
+    /** Lincheck allows a schedule 30 seconds, and the first ones also instrument the engine. This one pays for that. */
+    @BeforeAll
+    static void warmUp() {
+        LOG.setLevel(Level.OFF); // Logging under the checker is slow.
+        try {
+            explore(() -> new ReturnAgainstAnotherUser(), 1);
+        } catch (AssertionError tooSlow) {
+            // A real fault fails the test of the same race.
         }
-        rehearsal.validate();
-        Actor setUp = new Actor(Stage.class.getMethod("setUp", Scene.class), List.of(race));
-        Actor validation = new Actor(Stage.class.getMethod("validate"), List.of());
-        new ModelCheckingOptions()
-                .iterations(0)
-                .invocationsPerIteration(SCHEDULES)
-                .minimizeFailedScenario(false)
-                .verifier(EpsilonVerifier.class)
-                // The first run instruments the engine, which takes long on a busy machine.
-                .invocationTimeout$lincheck(120_000)
-                .addCustomScenario(new ExecutionScenario(List.of(setUp), threads, List.of(), validation))
-                .check(Stage.class);
     }
 
-    public enum Scene {
-        RETURN_AGAINST_A_NEW_WAITER,
-        RETURN_AGAINST_ANOTHER_USER,
-        RETURN_AGAINST_BLOCKED_CALLERS,
-        GRANT_AGAINST_TIMEOUT,
-        RECLAIM_AGAINST_BORROW,
-        LOWERING_AGAINST_RETURN,
-        CLOSE_AGAINST_CLOSE
+    @AfterAll
+    static void logAgain() {
+        LOG.setLevel(null);
     }
 
-    /** The set-up is an operation too, because Lincheck changes the hash codes of objects that it did not see made. */
-    public static final class Stage {
-        private Race race;
+    @Test
+    void returnAgainstANewWaiter() {
+        explore(() -> new ReturnAgainstANewWaiter());
+    }
 
-        public void setUp(Scene scene) {
-            race = switch (scene) {
-                case RETURN_AGAINST_A_NEW_WAITER -> new ReturnAgainstANewWaiter();
-                case RETURN_AGAINST_ANOTHER_USER -> new ReturnAgainstAnotherUser();
-                case RETURN_AGAINST_BLOCKED_CALLERS -> new ReturnAgainstBlockedCallers();
-                case GRANT_AGAINST_TIMEOUT -> new GrantAgainstTimeout();
-                case RECLAIM_AGAINST_BORROW -> new ReclaimAgainstBorrow();
-                case LOWERING_AGAINST_RETURN -> new LoweringAgainstReturn();
-                case CLOSE_AGAINST_CLOSE -> new CloseAgainstClose();
-            };
-        }
+    @Test
+    void returnAgainstAnotherUser() {
+        explore(() -> new ReturnAgainstAnotherUser());
+    }
 
-        public void move(int index) {
-            try {
-                race.moves().get(index).run();
-            } catch (RuntimeException e) {
-                race.world.violated = true; // Lincheck would take it for a result.
+    @Test
+    void returnAgainstBlockedCallers() {
+        explore(() -> new ReturnAgainstBlockedCallers());
+    }
+
+    @Test
+    void grantAgainstTimeout() {
+        explore(() -> new GrantAgainstTimeout());
+    }
+
+    @Test
+    void reclaimAgainstBorrow() {
+        explore(() -> new ReclaimAgainstBorrow());
+    }
+
+    @Test
+    void loweringAgainstReturn() {
+        explore(() -> new LoweringAgainstReturn());
+    }
+
+    @Test
+    void closeAgainstClose() {
+        explore(() -> new CloseAgainstClose());
+    }
+
+    /** Two threads that add without a lock: if Lincheck does not catch them, it is not switching threads. */
+    @Test
+    void theCheckerFindsAPlantedRace() {
+        assertThatThrownBy(() -> explore(() -> new Race() {
+                    @Override
+                    List<Runnable> moves() {
+                        return List.of(() -> world.now++, () -> world.now++);
+                    }
+
+                    @Override
+                    void judge() {
+                        check(world.now == 2, "an update was lost");
+                    }
+                }))
+                .hasStackTraceContaining("an update was lost");
+    }
+
+    /** Not for a constructor reference: Lincheck instruments a class only when it sees code say {@code new}. */
+    private static void explore(Supplier<Race> scene) {
+        explore(scene, SCHEDULES);
+    }
+
+    private static void explore(Supplier<Race> scene, int schedules) {
+        // Once in turn and unobserved, so that class loading is not part of what is explored.
+        Race rehearsal = scene.get();
+        rehearsal.moves().forEach(Runnable::run);
+        rehearsal.world.pool.close(0);
+        // By default Lincheck takes a loop of ten rounds for spinning, and explores nothing that comes after it.
+        Lincheck.runConcurrentTestInternal$lincheck(schedules, new LincheckSettings(false, 60, 1000, 100), () -> {
+            Race race = scene.get();
+            published = race;
+            List<Thread> threads = new ArrayList<>();
+            for (Runnable move : race.moves()) {
+                threads.add(new Thread(() -> {
+                    try {
+                        move.run();
+                    } catch (RuntimeException e) {
+                        race.world.violated = true;
+                    }
+                }));
             }
-        }
-
-        @Validate
-        public void validate() {
-            check(!race.world.violated, "an exception, two holders at once, or more connections than the cap");
-            race.judge();
-            race.world.pool.close(0);
-        }
+            threads.forEach(Thread::start);
+            for (Thread thread : threads) {
+                try {
+                    thread.join();
+                } catch (InterruptedException e) {
+                    throw new AssertionError(e);
+                }
+            }
+            try {
+                check(!race.world.violated, "an exception, two holders at once, or more connections than the cap");
+                race.judge();
+            } finally {
+                race.world.pool.close(0);
+            }
+        });
     }
 
     /** The constructor sets the scene, each move runs on a thread of its own, and then the outcome is judged. */

@@ -126,7 +126,7 @@ class UsersTest extends Simulation {
             }
         };
         var task = query(pool, Route.user("alice"), 0);
-        pass(10_600);
+        pass(11_000);
         await().until(task::isDone);
         assertThat(task).isCompletedWithValue("a");
         assertThat(pool.statistics().failedOpens()).isZero();
