@@ -36,7 +36,7 @@ public final class SpeedBenchmark {
     private SpeedBenchmark() {}
 
     public static void main(String[] args) throws RunnerException {
-        Options options = new Options(args, "--forks=3", "--warmups=4", "--iterations=4", "--cases=.*");
+        Options options = new Options(args, "--forks=2", "--warmups=4", "--iterations=4", "--cases=.*");
         Table table =
                 new Table("Operations per ms", "Threads", Contender.OURS, Contender.HIKARI, Contender.AGROAL, "Ratio");
         Targets targets = new Targets();
