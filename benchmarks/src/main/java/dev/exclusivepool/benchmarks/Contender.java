@@ -7,6 +7,7 @@ import io.agroal.api.configuration.supplier.AgroalDataSourceConfigurationSupplie
 import io.micrometer.core.instrument.MeterRegistry;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.concurrent.locks.LockSupport;
 import javax.sql.DataSource;
 import org.springframework.boot.Banner;
 import org.springframework.boot.WebApplicationType;
@@ -69,7 +70,9 @@ record Contender(DataSource dataSource, AutoCloseable owner) {
                         .acquisitionTimeout(PATIENCE)
                         .connectionFactoryConfiguration(
                                 factory -> factory.jdbcUrl(IdleDriver.URL).connectionProviderClass(IdleDriver.class))));
-        return new Contender(pool, pool);
+// It fills itself in the background, and a first borrow that races with that can wait for its whole timeout.
+LockSupport.parkNanos(Duration.ofMillis(500).toNanos());
+return new Contender(pool, pool);
     }
 
     @EnableAutoConfiguration
