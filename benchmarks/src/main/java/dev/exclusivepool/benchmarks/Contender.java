@@ -70,9 +70,9 @@ record Contender(DataSource dataSource, AutoCloseable owner) {
                         .acquisitionTimeout(PATIENCE)
                         .connectionFactoryConfiguration(
                                 factory -> factory.jdbcUrl(IdleDriver.URL).connectionProviderClass(IdleDriver.class))));
-// It fills itself in the background, and a first borrow that races with that can wait for its whole timeout.
-LockSupport.parkNanos(Duration.ofMillis(500).toNanos());
-return new Contender(pool, pool);
+        // It fills itself in the background, and a first borrow that races with that can wait for its whole timeout.
+        LockSupport.parkNanos(Duration.ofMillis(500).toNanos());
+        return new Contender(pool, pool);
     }
 
     @EnableAutoConfiguration
