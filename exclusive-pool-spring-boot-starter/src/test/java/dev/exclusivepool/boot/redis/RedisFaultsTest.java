@@ -204,7 +204,7 @@ class RedisFaultsTest {
     }
 
     @Test
-    void lostMessagesUnderShiftingLoadNeverPassACap() {
+    void lostMessagesUnderShiftingLoadNeitherPassACapNorStrandAPlace() {
         List<Instance> all = IntStream.range(0, 4)
                 .mapToObj(i -> fleet.start(relay.port(), Caps.of(7, 5)))
                 .toList();
@@ -219,6 +219,9 @@ class RedisFaultsTest {
             all.get(random.nextInt(all.size())).rest();
         }
 
+        // No place was lost with a message: one instance can still have them all.
+        all.forEach(Instance::rest);
+        all.get(0).load(8).awaitConnections(5);
         assertThat(fleet.nodes.peak("app@a")).isEqualTo(5);
     }
 }
