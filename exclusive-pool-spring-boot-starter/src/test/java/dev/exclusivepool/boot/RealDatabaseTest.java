@@ -286,7 +286,7 @@ class RealDatabaseTest {
             CompletableFuture<Boolean> brief;
             long begun;
             try (var context = on(server, TestApp.plain())
-                    .set("exclusive.pool.shutdown-timeout=2s")
+                    .set("exclusive.pool.shutdown-timeout=5s")
                     .start()) {
                 context.pause();
                 endless = TestApp.pool(context).submit(c -> run(c, "select pg_sleep(600)"));
@@ -294,7 +294,7 @@ class RealDatabaseTest {
                 brief = TestApp.pool(context).submit(c -> run(c, "select pg_sleep(0.2)"));
                 begun = System.nanoTime();
             }
-            assertThat(Duration.ofNanos(System.nanoTime() - begun)).isBetween(ofSeconds(2), ofSeconds(20));
+            assertThat(Duration.ofNanos(System.nanoTime() - begun)).isBetween(ofSeconds(5), ofSeconds(20));
             assertThat(brief).isCompletedWithValue(true);
             assertThat(endless).isCompletedExceptionally();
             await().until(() -> server.connections() == 0);

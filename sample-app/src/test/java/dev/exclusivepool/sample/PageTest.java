@@ -80,6 +80,7 @@ class PageTest {
 
             eventually(() -> assertThat(browser.texts(".share")).contains(MARKUP + " 4 of 4"));
             assertThat(browser.texts("#legend li")).contains(MARKUP);
+            eventually(() -> assertThat(browser.texts("#events li")).isNotEmpty());
             assertThat(browser.texts("#events li").get(0)).contains("for " + MARKUP);
             assertThat(browser.texts("b")).isEmpty();
         }
@@ -126,7 +127,7 @@ class PageTest {
                     "return new Promise(done => document.body.append(Object.assign("
                             + "document.createElement('iframe'), {src: arguments[0], onload: () => done()})))",
                     sample.url("127.0.0.1"));
-            assertThat(browser.errors()).anyMatch(error -> error.contains("frame-ancestors"));
+            eventually(() -> assertThat(browser.errors()).anyMatch(error -> error.contains("frame-ancestors")));
 
             // After DNS rebinding the other site's name leads to the sample, as its own origin.
             browser.open(sample.url(Browser.OTHER_SITE));

@@ -7,6 +7,10 @@ import static org.awaitility.Awaitility.await;
 import dev.exclusivepool.testing.PeakMonitor;
 import dev.exclusivepool.testing.PostgresServer;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.springframework.core.io.ClassPathResource;
 import tools.jackson.databind.JsonNode;
@@ -17,11 +21,9 @@ class SampleTest {
     @Test
     void aBurstGrowsThePoolToItsCapsAndItShrinksAgain() throws Exception {
         try (RunningSample sample = new RunningSample()) {
-            assertThat(sample.post("burst?queries=60&millis=200").status()).isEqualTo(202);
-            awaitSuccess(sample, 180);
-            assertThat(sample.get("actuator/realtimepool").path("nodes").findValues("peak"))
-                    .extracting(JsonNode::intValue)
-                    .containsExactly(8, 8, 8);
+            int queries = burstUntil(sample, 60, () -> Collections.min(peaks(sample)) >= 8);
+            awaitSuccess(sample, queries);
+            assertThat(peaks(sample)).containsExactly(8, 8, 8);
 
             JsonNode sums = sample.post("fan-out?user=bob&millis=0").body();
             assertThat(sums.path("orders").intValue()).isEqualTo(3000);
@@ -52,8 +54,8 @@ class SampleTest {
                             "--spring.profiles.active=postgres",
                             "--SAMPLE_NODES=" + server.node(),
                             "--SAMPLE_DATABASE=" + PostgresServer.DATABASE)) {
-                sample.post("burst?queries=30&millis=200");
-                awaitSuccess(sample, 90);
+                int queries = burstUntil(sample, 30, () -> sessions.peak() >= 8);
+                awaitSuccess(sample, queries);
 
                 assertThat(sessions.peak()).isEqualTo(8);
                 assertThat(sample.post("fan-out?millis=0").body().path("orders").intValue())
@@ -62,6 +64,25 @@ class SampleTest {
                         .isEqualTo(400);
             }
         }
+    }
+
+    /** With slow logins one burst may end before the pool has grown. Returns the queries of all three users. */
+    private static int burstUntil(RunningSample sample, int queriesEach, Callable<Boolean> grown) {
+        String burst = "burst?millis=200&queries=" + queriesEach;
+        AtomicInteger queries = new AtomicInteger();
+        await().atMost(PATIENCE).until(() -> {
+            if (sample.get("status").at("/queries/pending").intValue() == 0) {
+                assertThat(sample.post(burst).status()).isEqualTo(202);
+                queries.addAndGet(3 * queriesEach);
+            }
+            return grown.call();
+        });
+        return queries.get();
+    }
+
+    private static List<Integer> peaks(RunningSample sample) throws Exception {
+        JsonNode nodes = sample.get("actuator/realtimepool").path("nodes");
+        return nodes.findValues("peak").stream().map(JsonNode::intValue).toList();
     }
 
     private static void assertRefused(RunningSample.Answer answer, String reason) {

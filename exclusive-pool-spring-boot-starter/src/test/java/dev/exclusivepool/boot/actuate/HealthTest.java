@@ -58,10 +58,12 @@ class HealthTest {
         ExclusiveDataSource source = open(StubPools.settings("default").limiter(Pools.limiter(Caps.of(1, 1))));
         runner.withBean(DataSource.class, () -> source).run(context -> {
             try (Connection held = source.getConnection()) {
+                // The borrow itself counts as a wait if its connection was due for a check.
+                long waits = source.pool().statistics().waits();
                 assertThat(health(context, "db").getStatus()).isEqualTo(Status.UP);
                 assertThat(health(context, "db").getDetails()).containsEntry("active", 1);
                 assertThat(relay.peak()).isEqualTo(1);
-                assertThat(source.pool().statistics().waits()).isZero();
+                assertThat(source.pool().statistics().waits()).isEqualTo(waits);
                 assertThat(held.isValid(5)).isTrue();
             }
         });
@@ -165,7 +167,7 @@ class HealthTest {
     @Test
     void silentPoolsAreAskedTogether() {
         ApplicationContextRunner many = runner;
-        for (int i = 0; i < 5; i++) {
+        for (int i = 0; i < 12; i++) {
             many = many.withBean("source" + i, DataSource.class, () -> open(StubPools.settings("default")));
         }
         many.run(context -> {
@@ -176,9 +178,9 @@ class HealthTest {
             long start = System.nanoTime();
             CompositeHealthDescriptor db = (CompositeHealthDescriptor) endpoint.healthForPath("db");
 
-            // One after another they would take 3.5 s. The margin is for a loaded machine.
-            assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofSeconds(3));
-            assertThat(db.getComponents()).hasSize(5);
+            // One after another they would take 8.4 s. The margin is for a loaded machine.
+            assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(Duration.ofSeconds(7));
+            assertThat(db.getComponents()).hasSize(12);
             assertThat(db.getStatus()).isEqualTo(Status.DOWN);
             relay.restore();
         });
@@ -199,8 +201,9 @@ class HealthTest {
                         assertThat(health(context, "db", "plain").getDetails()).containsEntry("database", "H2");
                         assertThat(health(context, "db", "router", "b").getDetails())
                                 .containsEntry("database", "H2");
-                        assertThat(health(context, "exclusivePool", "tasks").getStatus())
-                                .isEqualTo(Status.UP);
+                        await().until(() -> health(context, "exclusivePool", "tasks")
+                                .getStatus()
+                                .equals(Status.UP));
                         assertThat(health(context, "exclusivePool", "ours")).isNull();
 
                         ours.close();

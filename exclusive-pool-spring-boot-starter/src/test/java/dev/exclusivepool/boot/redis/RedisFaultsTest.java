@@ -20,6 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.data.redis.core.RedisCallback;
+import org.springframework.data.redis.core.StringRedisTemplate;
 
 /** What instances do when Redis, or the way to it, fails. {@link ThreeJvmsTest} has the instances' own failures. */
 class RedisFaultsTest {
@@ -50,6 +51,7 @@ class RedisFaultsTest {
     @ValueSource(booleans = {false, true})
     void withoutRedisAnInstanceServesAndReopensButDoesNotGrow(boolean silently) {
         Instance only = fleet.start(at(relay.port()), Caps.of(9, 6), s -> s.minimumPoolSize(2));
+        only.awaitConnections(2);
         if (silently) {
             relay.silence();
         } else {
@@ -73,7 +75,7 @@ class RedisFaultsTest {
 
     @Test
     void withNoPlaceAndNoRedisATaskFailsAndSaysWhy() {
-        fleet.start(redis.port(), Caps.of(1, 1));
+        fleet.start(redis.port(), Caps.of(1, 1)).awaitConnections(1);
         Instance late = fleet.start(at(relay.port()), Caps.of(1, 1), s -> s.connectionTimeout(Duration.ofMillis(300)));
         relay.silence();
 
@@ -91,6 +93,9 @@ class RedisFaultsTest {
 
         relay.refuse();
         redis.restart();
+        // A newcomer that reports first hears of nobody, and waits only for a second.
+        StringRedisTemplate client = fleet.client(at(redis.port()));
+        eventually(() -> assertThat(client.keys(fleet.prefix + "*")).isNotEmpty());
         Instance fresh = fleet.start(redis.port(), SIX).load(8);
         if (restartsAgain) {
             eventually(() -> assertThat(List.of(quick, fresh))
@@ -172,8 +177,9 @@ class RedisFaultsTest {
     @Test
     void aNewcomerNeedNotWaitForASilentInstancesLease() {
         fleet.lease = Duration.ofMinutes(5);
-        fleet.start(at(relay.port()), SIX, s -> s.minimumPoolSize(3));
+        fleet.start(at(relay.port()), SIX, s -> s.minimumPoolSize(3)).awaitConnections(3);
         fleet.start(redis.port(), SIX).load(3).awaitConnections(3);
+        eventually(() -> assertThat(fleet.nodes.open("a")).isEqualTo(6));
         relay.silence();
 
         fleet.start(redis.port(), SIX).load(2).awaitCalls(10);

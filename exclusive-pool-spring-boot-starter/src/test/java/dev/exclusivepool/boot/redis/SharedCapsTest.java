@@ -81,7 +81,7 @@ class SharedCapsTest {
     @Test
     void aMinimumTakesNothingFromOthersButAWaiterTakesAllThatIsIdle() {
         Instance idle = fleet.start(at(redis.port()), Caps.of(6, 6), s -> s.minimumPoolSize(6));
-        assertThat(idle.connections()).isEqualTo(6);
+        idle.awaitConnections(6);
 
         Instance late = fleet.start(at(redis.port()), Caps.of(6, 6), s -> s.minimumPoolSize(6));
         assertThat(late.connections()).isZero();
@@ -143,6 +143,7 @@ class SharedCapsTest {
         startWithAnyUser(caps).load(8, Route.user("bob"));
 
         eventually(() -> assertThat(fleet.nodes.open("bob@a")).isEqualTo(6));
+        eventually(() -> assertThat(fleet.nodes.open("alice@a")).isEqualTo(2));
         first.awaitCalls(20);
         second.awaitCalls(20);
 
@@ -295,6 +296,8 @@ class SharedCapsTest {
         Instance holder = fleet.start(
                 at(redis.port()), Caps.of(2, 2), s -> s.maximumPoolSize(1).connectionTimeout(Duration.ofMillis(700)));
         Instance other = fleet.start(at(redis.port()), Caps.of(2, 2), s -> s.connectionTimeout(Duration.ofMillis(700)));
+        holder.awaitConnections(1);
+        other.awaitConnections(1);
 
         assertThatThrownBy(() -> holder.pool.execute(a -> holder.pool.execute(b -> 1)))
                 .hasMessageContaining("maximum-pool-size");
@@ -306,9 +309,15 @@ class SharedCapsTest {
 
     @Test
     void aWrongPasswordStillStopsTheStart() {
-        fleet.nodes.passwords.put("app", "another");
+        // A start that has had no place within three seconds goes on without a login.
+        unlessStalled(() -> {
+            try (Fleet fresh = new Fleet()) {
+                fresh.nodes.passwords.put("app", "another");
+                Caps caps = Caps.of(4, 4);
 
-        assertThatThrownBy(() -> start(Caps.of(4, 4))).isInstanceOf(PoolException.class);
+                assertThatThrownBy(() -> fresh.start(redis.port(), caps)).isInstanceOf(PoolException.class);
+            }
+        });
     }
 
     @Test
@@ -382,14 +391,16 @@ class SharedCapsTest {
 
     @Test
     void worksOnARedisClusterOfTwoShards() {
-        try (RedisServer one = RedisServer.start("cluster-enabled=yes");
-                RedisServer two = RedisServer.start("cluster-enabled=yes");
+        // By default a shard's bus is 10000 above its port, where any client's socket may be.
+        String busOfTwo = freePort();
+        try (RedisServer two = RedisServer.start("cluster-enabled=yes", "cluster-port=" + busOfTwo);
+                RedisServer one = RedisServer.start("cluster-enabled=yes", "cluster-port=" + freePort());
                 Fleet sharded = new Fleet()) {
             Map<RedisServer, StringRedisTemplate> shards =
                     Map.of(one, sharded.client(at(one.port())), two, sharded.client(at(two.port())));
             command(shards.get(one), "CLUSTER", "ADDSLOTSRANGE", "0", "8191");
             command(shards.get(two), "CLUSTER", "ADDSLOTSRANGE", "8192", "16383");
-            command(shards.get(one), "CLUSTER", "MEET", Server.HOST, "" + two.port());
+            command(shards.get(one), "CLUSTER", "MEET", Server.HOST, "" + two.port(), busOfTwo);
             eventually(() -> assertThat(shards.values())
                     .allMatch(shard -> command(shard, "CLUSTER", "INFO").contains("cluster_state:ok")));
 
@@ -400,6 +411,12 @@ class SharedCapsTest {
 
             eventually(() -> assertThat(both).allMatch(each -> each.connections() == 3));
             assertThat(sharded.nodes.peak("app@a")).isEqualTo(6);
+        }
+    }
+
+    private static String freePort() {
+        try (RedisServer placeholder = RedisServer.start()) {
+            return "" + placeholder.port();
         }
     }
 

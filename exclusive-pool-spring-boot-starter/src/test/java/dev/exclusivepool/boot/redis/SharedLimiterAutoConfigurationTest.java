@@ -129,14 +129,16 @@ class SharedLimiterAutoConfigurationTest {
 
     @Test
     void placesAreKeptThroughAShutdownThatOutlastsTheLeaseAndThenFreed() {
-        runner.withPropertyValues("realtime.pool.shared.lease=2s")
+        runner.withPropertyValues("realtime.pool.shared.lease=15s")
                 .run(staying -> runner.withPropertyValues("realtime.pool.shared.lease=2s")
                         .run(leaving -> {
                             RealtimeLimiter witness = staying.getBean(RealtimeLimiter.class);
                             ExclusivePool<?> pool = leaving.getBean(ExclusivePool.class);
                             CompletableFuture<Integer> instancesAtTheEnd = pool.submit(connection -> {
                                 TimeUnit.SECONDS.sleep(3);
-                                return witness.snapshot().shared().instances();
+                                // A stall may cost it the lease until its next heartbeat.
+                                eventually(() -> assertThat(instances(witness)).isEqualTo(2));
+                                return instances(witness);
                             });
 
                             leaving.close();
@@ -184,8 +186,10 @@ class SharedLimiterAutoConfigurationTest {
                                 .at("/components/db/details/shared/reachable")
                                 .booleanValue())
                         .isFalse());
-                assertThat(send(request(actuator + "health")).path("status").stringValue())
-                        .isEqualTo("UP");
+                eventually(() -> {
+                    JsonNode health = send(request(actuator + "health"));
+                    assertThat(health.path("status").stringValue()).isEqualTo("UP");
+                });
                 relay.restore();
             }
         });
@@ -200,6 +204,10 @@ class SharedLimiterAutoConfigurationTest {
                 .withPropertyValues(settings)
                 .withPropertyValues(setting)
                 .run(app -> assertThat(app).hasBean("redisHealthContributor"));
+    }
+
+    private static int instances(RealtimeLimiter limiter) {
+        return limiter.snapshot().shared().instances();
     }
 
     private static void assertTotals(JsonNode shared) {

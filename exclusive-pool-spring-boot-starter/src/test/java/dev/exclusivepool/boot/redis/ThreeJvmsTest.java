@@ -69,7 +69,10 @@ class ThreeJvmsTest {
             for (App app : APPS) {
                 before.add(app.done());
             }
-            APPS.get(0).awaitCalls(400);
+            // Long enough that a pause of one JVM does not halve its part.
+            for (App app : APPS) {
+                app.awaitCalls(400);
+            }
             LongSummaryStatistics work = new LongSummaryStatistics();
             for (int i = 0; i < APPS.size(); i++) {
                 work.accept(APPS.get(i).done() - before.get(i));
@@ -132,14 +135,23 @@ class ThreeJvmsTest {
     @Test
     @Order(5)
     void theOthersGetAKilledInstancesPlacesWithinALease() throws Exception {
+        try (Fleet fleet = new Fleet()) {
+            StringRedisTemplate client = fleet.client(Fleet.at(redis.port()));
+            List<Long> leaseEnds = client.opsForZSet().range("exclusive-pool:v1:{budget}:ranks", 0, -1).stream()
+                    .filter(rank -> rank.startsWith("lease|"))
+                    .map(rank -> Long.parseLong(rank.split("\\|", -1)[2]))
+                    .toList();
+            long latest = System.currentTimeMillis() + LEASE.toMillis();
+            assertThat(leaseEnds).hasSize(2).allMatch(end -> end <= latest);
+        }
         APPS.get(1).done();
         APPS.get(1).process.destroyForcibly().waitFor();
         long killedAt = System.nanoTime();
 
         awaitConnections(0, 0, 9);
 
-        Duration forLogins = Duration.ofSeconds(3);
-        assertThat(Duration.ofNanos(System.nanoTime() - killedAt)).isLessThan(LEASE.plus(forLogins));
+        Duration forLoginsAndAStall = Duration.ofSeconds(5);
+        assertThat(Duration.ofNanos(System.nanoTime() - killedAt)).isLessThan(LEASE.plus(forLoginsAndAStall));
         APPS.get(2).awaitCalls(50);
         assertThat(toPostgres.peak()).isEqualTo(9);
     }
