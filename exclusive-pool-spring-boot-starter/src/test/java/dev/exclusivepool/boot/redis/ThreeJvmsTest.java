@@ -150,8 +150,8 @@ class ThreeJvmsTest {
 
         awaitConnections(0, 0, 9);
 
-        Duration forLoginsAndAStall = Duration.ofSeconds(5);
-        assertThat(Duration.ofNanos(System.nanoTime() - killedAt)).isLessThan(LEASE.plus(forLoginsAndAStall));
+        Duration forLogins = Duration.ofSeconds(3);
+        assertThat(Duration.ofNanos(System.nanoTime() - killedAt)).isLessThan(LEASE.plus(forLogins));
         APPS.get(2).awaitCalls(50);
         assertThat(toPostgres.peak()).isEqualTo(9);
     }
