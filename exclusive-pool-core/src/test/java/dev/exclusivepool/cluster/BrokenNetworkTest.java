@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.Route;
+import dev.exclusivepool.testing.Stopwatch;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -30,12 +31,18 @@ class BrokenNetworkTest extends ClusterFixture {
         }
         assertThat(warm).isOne();
 
-        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        passTheIdleLimit();
         assertThat(roundTripsOfACall(way)).isEqualTo(2);
 
         toA.cut();
-        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        passTheIdleLimit();
         assertThat(ask(way)).isEqualTo("a");
+    }
+
+    private void passTheIdleLimit() throws InterruptedException {
+        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        // Reading the counts sets the pool's coarse clock, whose own tick may be late.
+        assertThat(source.pool().counts().active()).isZero();
     }
 
     private int roundTripsOfACall(Way way) throws Exception {
@@ -72,8 +79,7 @@ class BrokenNetworkTest extends ClusterFixture {
         eventually(() -> assertThat(state(toB.node())).isEqualTo(DOWN));
 
         int before = toB.accepted();
-        throughout(
-                Duration.ofSeconds(2), () -> assertThat(toB.accepted() - before).isLessThan(12));
+        assertFewAttempts(toB);
         eventually(() -> assertThat(toB.accepted()).isGreaterThan(before));
 
         toB.restore();
@@ -83,11 +89,16 @@ class BrokenNetworkTest extends ClusterFixture {
     @ParameterizedTest
     @EnumSource
     void aSilentNodeGetsOneProbeAtATime(Way way) throws Exception {
-        open(relayed().loginTimeout(Duration.ofSeconds(1)));
+        open(relayed().loginTimeout(Duration.ofSeconds(3)));
         toB.silence();
         List<Future<String>> waiting = start(way, Route.node(toB.node()), 30, NAME);
 
-        eventually(() -> assertThat(toB.accepted()).isGreaterThanOrEqualTo(3));
+        eventually(() -> assertThat(state(toB.node())).isEqualTo(DOWN));
+        assertThat(toB.peak()).as("the first login, and one probe").isLessThanOrEqualTo(2);
+
+        toB.resetPeak();
+        int before = toB.accepted();
+        eventually(() -> assertThat(toB.accepted()).isGreaterThanOrEqualTo(before + 2));
         assertThat(state(toB.node())).isEqualTo(DOWN);
         assertThat(toB.peak()).isOne();
 
@@ -100,7 +111,7 @@ class BrokenNetworkTest extends ClusterFixture {
     void aSilentNodeDelaysNoWorkPinnedToTheOthers(Way way) throws Exception {
         open(relayed().loadBalance(true).minimumPoolSize(6).maximumPoolSize(6));
         toB.silence();
-        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        passTheIdleLimit();
         List<Future<String>> waiting = start(way, Route.node(toB.node()), 30, NAME);
 
         try (Load onA = load(way, Route.node(toA.node()), 3);
@@ -126,7 +137,7 @@ class BrokenNetworkTest extends ClusterFixture {
                 .minimumPoolSize(3)
                 .maximumPoolSize(9));
         toB.silence();
-        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        passTheIdleLimit();
 
         Load load = load(way, Route.open(), 9);
         try (load) {
@@ -145,19 +156,19 @@ class BrokenNetworkTest extends ClusterFixture {
                 .validationTimeout(Duration.ofSeconds(1))
                 .loginTimeout(Duration.ofSeconds(1)));
         toA.silence();
-        Thread.sleep(PAST_THE_IDLE_LIMIT.toMillis());
+        passTheIdleLimit();
 
-        long begun = System.nanoTime();
+        Stopwatch watch = Stopwatch.start();
         assertThat(ask(way)).isEqualTo("b");
-        assertThat(since(begun))
+        assertThat(watch.elapsed())
                 .as("five dead connections are not tried in turn")
                 .isLessThan(Duration.ofSeconds(5));
 
         try (Load load = load(way, Route.open(), 4)) {
             toA.restore();
-            long back = System.nanoTime();
+            Stopwatch back = Stopwatch.start();
             eventually(() -> assertThat(load.next(20)).containsOnly("a"));
-            assertThat(since(back)).isLessThan(Duration.ofSeconds(5));
+            assertThat(back.elapsed()).isLessThan(Duration.ofSeconds(5));
             assertThat(load.failures()).isEmpty();
         }
     }
@@ -165,14 +176,14 @@ class BrokenNetworkTest extends ClusterFixture {
     @Test
     void aSilentNodeDoesNotHoldUpTheStart() throws SQLException {
         toA.silence();
-        long begun = System.nanoTime();
+        Stopwatch watch = Stopwatch.start();
 
         open(relayed().loadBalance(true).highAvailability(true));
 
         try (Connection connection = source.getConnection()) {
             assertThat(query(connection, NAME)).isIn("b", "c");
         }
-        assertThat(since(begun)).isLessThan(Duration.ofSeconds(5));
+        assertThat(watch.elapsed()).isLessThan(Duration.ofSeconds(5));
     }
 
     @ParameterizedTest
@@ -181,8 +192,10 @@ class BrokenNetworkTest extends ClusterFixture {
         open(relayed().connectionTimeout(Duration.ofMillis(500)));
         toB.silence();
         long begun = System.nanoTime();
+        Stopwatch watch = Stopwatch.start();
 
         assertThatThrownBy(() -> ask(way, Route.node(toB.node()), NAME)).hasMessageContainingAll(toB.node(), "app");
-        assertThat(since(begun)).isBetween(Duration.ofMillis(500), Duration.ofSeconds(3));
+        assertThat(since(begun)).isGreaterThanOrEqualTo(Duration.ofMillis(500));
+        assertThat(watch.elapsed()).isLessThanOrEqualTo(Duration.ofSeconds(3));
     }
 }

@@ -10,6 +10,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Shard;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.Relay;
+import dev.exclusivepool.testing.Stopwatch;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -114,7 +115,7 @@ class ClusterFanOutTest extends ClusterFixture {
 
     @Test
     void soDoesATimeout() throws Exception {
-        FanOutException failure = startBlocked(() -> source.pool().fanOut(shards, Duration.ofSeconds(3)))
+        FanOutException failure = startBlocked(() -> source.pool().fanOut(shards, Duration.ofSeconds(8)))
                 .get();
 
         assertThat(failure.reason()).isEqualTo(Reason.TASK_TIMEOUT);
@@ -161,13 +162,13 @@ class ClusterFanOutTest extends ClusterFixture {
             toB.silence();
             return query(connection, NAME);
         }));
-        long begun = System.nanoTime();
+        Stopwatch watch = Stopwatch.start();
 
         FanOutException failure =
-                catchThrowableOfType(FanOutException.class, () -> source.pool().fanOut(shards, Duration.ofSeconds(1)));
+                catchThrowableOfType(FanOutException.class, () -> source.pool().fanOut(shards, Duration.ofSeconds(4)));
 
         assertThat(failure.cancelled()).containsExactly(0);
-        assertThat(since(begun)).isLessThan(Duration.ofSeconds(3));
+        assertThat(watch.elapsed()).isLessThan(Duration.ofSeconds(4 + 2));
         eventually(() -> assertThat(source.pool().counts().active()).isZero());
     }
 

@@ -188,4 +188,14 @@ abstract class ClusterFixture {
             assertion.run();
         }
     }
+
+    /** Fewer than twelve arrive in the next two seconds. A count that was read later than that is not judged. */
+    static void assertFewAttempts(Relay relay) throws InterruptedException {
+        long begun = System.nanoTime();
+        int before = relay.accepted();
+        for (int seen = before; since(begun).toMillis() < 2000; seen = relay.accepted()) {
+            assertThat(seen - before).isLessThan(12);
+            Thread.sleep(10);
+        }
+    }
 }

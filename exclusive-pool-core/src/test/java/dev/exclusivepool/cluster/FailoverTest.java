@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.testing.PostgresServer;
+import dev.exclusivepool.testing.Stopwatch;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -34,9 +36,9 @@ class FailoverTest extends ClusterFixture {
             eventually(() -> assertThat(load.next(20)).containsOnly("b"));
 
             a.restart();
-            long back = System.nanoTime();
+            Stopwatch back = Stopwatch.start();
             eventually(() -> assertThat(load.next(20)).containsOnly("a"));
-            assertThat(since(back)).isLessThan(Duration.ofSeconds(5));
+            assertThat(back.elapsed()).isLessThan(Duration.ofSeconds(5));
             // Each failure costs one of the pool's five connections to a server that stopped.
             assertThat(load.failures()).hasSizeLessThanOrEqualTo(10).hasOnlyElementsOfType(SQLException.class);
         }
@@ -53,7 +55,8 @@ class FailoverTest extends ClusterFixture {
         stopA();
 
         assertThatThrownBy(() -> ask(way)).hasMessageContainingAll(a.node(), "app");
-        assertThat(b.connections()).isZero();
+        // The check of the nodes has visited b, and that session may still be ending.
+        eventually(() -> assertThat(b.connections()).isZero());
     }
 
     @ParameterizedTest
@@ -70,6 +73,7 @@ class FailoverTest extends ClusterFixture {
     @EnumSource
     void aBalancedNodeDropsOutAndHasItsShareAgainWithinFiveSeconds(Way way) throws Throwable {
         open(direct().loadBalance(true).highAvailability(true).count(6));
+        eventually(() -> assertThat(each(PostgresServer::connections)).containsExactly(2, 2, 2));
 
         try (Load load = load(way, Route.open(), 12)) {
             assertThat(load.next(60)).contains("a", "b", "c");
@@ -81,9 +85,9 @@ class FailoverTest extends ClusterFixture {
             assertThat(load.next(60)).containsOnly("a", "c");
 
             b.restart();
-            long back = System.nanoTime();
+            Stopwatch back = Stopwatch.start();
             eventually(() -> assertThat(share(load.next(120), "b")).isGreaterThan(0.28));
-            assertThat(since(back)).isLessThan(Duration.ofSeconds(5));
+            assertThat(back.elapsed()).isLessThan(Duration.ofSeconds(5));
             assertThat(state(b.node())).isEqualTo(UP);
             assertThat(load.failures()).hasSizeLessThanOrEqualTo(2);
         }
@@ -107,14 +111,14 @@ class FailoverTest extends ClusterFixture {
     void andFailsAtOnceIfNoneDoes() {
         a.stop();
         b.stop();
-        long begun = System.nanoTime();
+        Stopwatch watch = Stopwatch.start();
 
         assertThatThrownBy(
                         () -> open(settings(a.node()).highAvailability(true).highAvailabilitySites(List.of(b.node()))))
                 .isInstanceOfSatisfying(
                         PoolException.class, e -> assertThat(e.reason()).isEqualTo(PoolException.Reason.START_FAILED))
                 .hasMessageContaining("refused");
-        assertThat(since(begun)).isLessThan(Duration.ofSeconds(5));
+        assertThat(watch.elapsed()).isLessThan(Duration.ofSeconds(5));
     }
 
     @ParameterizedTest

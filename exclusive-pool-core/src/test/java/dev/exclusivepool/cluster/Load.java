@@ -2,6 +2,7 @@ package dev.exclusivepool.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.exclusivepool.testing.Stopwatch;
 import java.time.Duration;
 import java.util.List;
 import java.util.Queue;
@@ -24,13 +25,13 @@ final class Load implements AutoCloseable {
         for (int i = 0; i < count; i++) {
             clients.execute(() -> {
                 while (!clients.isShutdown() && failures.size() < 1000) {
-                    long begun = System.nanoTime();
+                    Stopwatch watch = Stopwatch.start();
                     try {
                         answers.add(call.call());
                     } catch (Exception e) {
                         failures.add(e);
                     }
-                    slowest.accumulateAndGet(System.nanoTime() - begun, Math::max);
+                    slowest.accumulateAndGet(watch.elapsed().toNanos(), Math::max);
                 }
             });
         }

@@ -5,8 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
+import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PostgresServer;
 import java.sql.Connection;
@@ -26,7 +28,11 @@ class LoadBalancingTest extends ClusterFixture {
     @ParameterizedTest
     @EnumSource
     void connectionsOpenRoundRobinAlsoAsThePoolGrows(Way way) throws Exception {
-        open(direct().loadBalance(true).minimumPoolSize(3).maximumPoolSize(12));
+        PoolSettings.Builder settings = direct().loadBalance(true);
+        // An overdue login gives its turn away. Where logins take a second, one is overdue only after four.
+        source = ExclusiveDataSource.builder(a.url("{node}"))
+                .property("options", "-c post_auth_delay=1")
+                .build(settings.minimumPoolSize(3).maximumPoolSize(12).build());
         assertThat(each(PostgresServer::connections)).containsExactly(1, 1, 1);
 
         hold(a, b, c);
@@ -44,9 +50,10 @@ class LoadBalancingTest extends ClusterFixture {
     @CsvSource({"TASK, 1", "TASK, 4", "TASK, 16", "DATA_SOURCE, 1", "DATA_SOURCE, 4", "DATA_SOURCE, 16"})
     void workSpreadsEvenly(Way way, int clients) throws Exception {
         open(direct().loadBalance(true).count(6));
+        eventually(() -> assertThat(each(PostgresServer::connections)).containsExactly(2, 2, 2));
 
         try (Load load = load(way, Route.open(), clients)) {
-            List<String> answers = load.next(100 * Math.min(clients, 4));
+            List<String> answers = load.next(250 * Math.min(clients, 4));
             assertThat(List.of(share(answers, "a"), share(answers, "b"), share(answers, "c")))
                     .allSatisfy(share -> assertThat(share).isBetween(0.26, 0.41));
             assertThat(load.failures()).isEmpty();

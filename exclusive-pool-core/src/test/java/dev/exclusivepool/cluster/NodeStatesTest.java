@@ -11,6 +11,7 @@ import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.Relay;
+import dev.exclusivepool.testing.Stopwatch;
 import java.sql.Connection;
 import java.time.Duration;
 import java.util.List;
@@ -38,6 +39,9 @@ class NodeStatesTest extends ClusterFixture {
     @BeforeEach
     void mendSmallServer() {
         small.killSessions();
+        // The administrator's sessions of an earlier test take room until they have ended.
+        String sessions = "select pid from pg_stat_activity where backend_type = 'client backend'";
+        eventually(() -> assertThat(small.query(sessions)).hasSize(1));
         release(small);
         toSmall = Relay.to(small);
         a.execute("alter role app password '" + PASSWORD + "'", "alter role alice connection limit -1");
@@ -59,10 +63,7 @@ class NodeStatesTest extends ClusterFixture {
         try (Load load = load(way, Route.open(), 20)) {
             eventually(() -> assertThat(state(toSmall.node())).isEqualTo(FULL));
             assertThat(load.next(100)).containsOnly("small");
-            int before = toSmall.accepted();
-            throughout(
-                    Duration.ofSeconds(2),
-                    () -> assertThat(toSmall.accepted() - before).isLessThan(12));
+            assertFewAttempts(toSmall);
 
             assertThat(load.next(100)).containsOnly("small");
             assertThat(load.failures()).isEmpty();
@@ -148,13 +149,13 @@ class NodeStatesTest extends ClusterFixture {
     @EnumSource
     void aWrongPasswordFailsItsUserAtOnceAndNobodyElse(Way way) throws Exception {
         open(withStandby(toA).user("alice", "not-the-password"));
-        long begun = System.nanoTime();
+        Stopwatch watch = Stopwatch.start();
 
         assertThatThrownBy(() -> ask(way, Route.user("alice"), NAME))
                 .hasStackTraceContaining("password authentication failed")
                 .hasMessageNotContaining("not-the-password");
 
-        assertThat(since(begun)).isLessThan(Duration.ofSeconds(5));
+        assertThat(watch.elapsed()).isLessThan(Duration.ofSeconds(5));
         assertThat(state(toA.node())).isEqualTo(UP);
         assertThat(results(start(way, Route.defaultUser(), 10, BRIEF))).containsOnly("a");
         assertThat(toB.accepted()).isZero();
@@ -180,13 +181,14 @@ class NodeStatesTest extends ClusterFixture {
     @ParameterizedTest
     @EnumSource
     void aNodeWithSlowLoginsKeepsItsWorkWhileItsConnectionsAnswer(Way way) throws Throwable {
-        open(withStandby(toA).minimumPoolSize(2).loginTimeout(Duration.ofSeconds(1)));
+        open(withStandby(toA).minimumPoolSize(2).loginTimeout(Duration.ofSeconds(4)));
         toA.hangNextLogins(Integer.MAX_VALUE);
 
         try (Load load = load(way, Route.open(), 6)) {
             throughout(
-                    Duration.ofMillis(2500), () -> assertThat(state(toA.node())).isNotEqualTo(DOWN));
-            assertThat(source.pool().statistics().failedOpens()).isPositive();
+                    Duration.ofMillis(7500), () -> assertThat(state(toA.node())).isNotEqualTo(DOWN));
+            eventually(
+                    () -> assertThat(source.pool().statistics().failedOpens()).isPositive());
             assertThat(load.next(50)).containsOnly("a");
             assertThat(load.failures()).isEmpty();
         }

@@ -70,7 +70,7 @@ class ClusterTest {
     @Test
     void withoutLoadBalancingEveryConnectionGoesToTheHost() throws IOException {
         pool = fixed(3, false, true, first, second, third);
-        assertThat(open()).containsExactly(3, 0, 0);
+        await().untilAsserted(() -> assertThat(open()).containsExactly(3, 0, 0));
     }
 
     @Test
@@ -95,7 +95,7 @@ class ClusterTest {
     @ValueSource(booleans = {false, true})
     void loadBalancingUsesTheSitesIfThereAreAny(boolean failOver) throws IOException {
         pool = fixed(4, true, failOver, second, third);
-        assertThat(open()).containsExactly(0, 2, 2);
+        await().untilAsserted(() -> assertThat(open()).containsExactly(0, 2, 2));
         assertThat(first.accepted()).isZero();
     }
 

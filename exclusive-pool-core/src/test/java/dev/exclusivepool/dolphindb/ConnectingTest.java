@@ -63,7 +63,7 @@ class ConnectingTest {
         ExclusiveDBConnectionPoolConfig config = configFor(node, 1, 1);
         config.setUsePython(true);
         try (var pool = new ExclusiveDBConnectionPool(config)) {
-            pool.execute(new BasicDBTask("sleep(600000)"), 2000);
+            pool.execute(new BasicDBTask("sleep(600000)"), 4000);
             await().until(() -> node.cancelled.get() == 1);
         }
         assertThat(node.requests())

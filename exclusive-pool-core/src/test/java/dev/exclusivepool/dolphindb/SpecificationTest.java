@@ -19,6 +19,7 @@ import com.xxdb.route.PartitionedTableAppender;
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -135,7 +136,9 @@ class SpecificationTest {
     void anElasticPoolGrowsUnderPressureAndShrinksWhenIdle() throws Exception {
         pool = elastic(1, 3, 10000);
         assertThat(pool.getConnectionCount()).isEqualTo(1);
-        List<DBTask> tasks = tasks(4, "sleep(2000); 1");
+        // The fourth is short, so that all three connections fall idle together.
+        List<DBTask> tasks = new ArrayList<>(tasks(3, "sleep(5000); 1"));
+        tasks.add(new BasicDBTask("1"));
         inBackground(() -> pool.execute(tasks));
         await().pollInterval(Duration.ofMillis(10)).until(() -> pool.getActiveConnectionsCount() == 3);
 

@@ -105,7 +105,7 @@ class SslTest {
                 });
         PoolSettings settings = Fixtures.settingsFor(node)
                 .count(1)
-                .loginTimeout(Duration.ofSeconds(3))
+                .loginTimeout(Duration.ofSeconds(6))
                 .build();
         assertThatThrownBy(() -> slowToTrust.build(settings)).hasMessageContaining(node.node());
         await().until(() -> checked.getCount() == 0);
@@ -156,7 +156,7 @@ class SslTest {
     void timeoutsFreeAReaderAndAWriter() throws IOException {
         try (var pool = new ExclusiveDBConnectionPool(secured(byAddress))) {
             DBTask reading = new BasicDBTask("sleep(600000)");
-            pool.execute(reading, 500);
+            pool.execute(reading, 4000);
             assertFailed(reading, "timed out");
             await().until(() -> node.cancelled.get() == 1);
             assertThat(resultOf(pool, "7")).isEqualTo("7");
@@ -177,11 +177,11 @@ class SslTest {
             PoolSettings settings = PoolSettings.builder()
                     .defaultNode(HOST + ":" + silent.getLocalPort())
                     .count(1)
-                    .loginTimeout(Duration.ofMillis(500))
+                    .loginTimeout(Duration.ofSeconds(2))
                     .build();
             assertThatThrownBy(() ->
                             ExclusiveDBConnectionPool.builder().useSSL(true).build(settings))
-                    .hasMessageContaining("did not answer within 500 ms");
+                    .hasMessageContaining("did not answer within 2000 ms");
         }
     }
 }

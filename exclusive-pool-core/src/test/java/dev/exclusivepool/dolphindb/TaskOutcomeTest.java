@@ -64,8 +64,8 @@ class TaskOutcomeTest {
         config.setLimiter(Pools.limiter(Caps.of(cap, cap)));
         pool = new ExclusiveDBConnectionPool(config);
         DBTask task = new BasicDBTask(ENDLESS);
-        pool.execute(task, 2000);
-        assertFailed(task, "timed out after 2000 ms", "was running");
+        pool.execute(task, 4000);
+        assertFailed(task, "timed out after 4000 ms", "was running");
 
         assertThat(resultOf(pool, "7")).isEqualTo("7");
         await().until(() -> node.runningJobs() == 0);

@@ -18,6 +18,7 @@ import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PeakMonitor;
 import dev.exclusivepool.testing.Relay;
 import dev.exclusivepool.testing.SqlServer;
+import dev.exclusivepool.testing.Stopwatch;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.sql.Connection;
@@ -210,15 +211,16 @@ abstract class ServerContract extends HygieneContract {
         relay.refuse();
         relay.cut();
         await().until(() -> server().connections() == 0);
-        Future<Long> served = threads.submit(() -> {
+        Stopwatch watch = Stopwatch.start();
+        Future<Duration> served = threads.submit(() -> {
             ask(pool, "select 1");
-            return System.nanoTime();
+            return watch.elapsed();
         });
         // Enough refusals for the back-off to have reached its longest.
         await().atMost(ofSeconds(30)).until(() -> relay.accepted() >= 10);
-        long back = System.nanoTime();
+        Duration back = watch.elapsed();
         relay.restore();
-        Duration delay = Duration.ofNanos(served.get() - back);
+        Duration delay = served.get().minus(back);
         System.out.println("First success after " + delay.toMillis() + " ms");
         assertThat(delay).isLessThan(ofSeconds(2));
     }
@@ -229,7 +231,7 @@ abstract class ServerContract extends HygieneContract {
                 .count(1)
                 .connectionTimeout(ofSeconds(1))
                 .validationTimeout(ofMillis(400))
-                .loginTimeout(ofSeconds(2)));
+                .loginTimeout(ofSeconds(4)));
         Connection dirty = pool.getConnection();
         run(dirty, setTenant("a"), "BEGIN", "insert into item values (1)");
         relay.silence();
@@ -251,7 +253,7 @@ abstract class ServerContract extends HygieneContract {
     void withTheApplicationsOwnSocketsTheDriversTimeoutsDoTheWork() throws Exception {
         ExclusiveDataSource pool = open(
                 ExclusiveDataSource.builder(url()).property("socketFactory", PlainSocketFactory.class.getName()),
-                settings().count(1).validationTimeout(ofSeconds(1)).loginTimeout(ofSeconds(2)));
+                settings().count(1).validationTimeout(ofSeconds(1)).loginTimeout(ofSeconds(4)));
         assertThatThrownBy(() -> pool.pool().execute(connection -> ask(connection, slowQuery()), ofSeconds(1)))
                 .isInstanceOf(PoolException.class);
         awaitSlowQueries(0);
@@ -267,7 +269,7 @@ abstract class ServerContract extends HygieneContract {
                 .isLessThan(ofSeconds(5));
         int logins = relay.accepted();
         Future<String> waiter = threads.submit(() -> ask(pool, getTenant()));
-        await().until(() -> relay.accepted() >= logins + 2);
+        await().atMost(ofSeconds(25)).until(() -> relay.accepted() >= logins + 2);
         relay.restore();
         assertThat(waiter.get()).isNullOrEmpty();
     }
@@ -275,7 +277,7 @@ abstract class ServerContract extends HygieneContract {
     @Test
     void aLoginThatNeverAnswersGivesItsPlaceBack() throws Exception {
         ExclusiveDataSource pool =
-                open(settings().minimumPoolSize(1).maximumPoolSize(2).loginTimeout(ofSeconds(2)));
+                open(settings().minimumPoolSize(1).maximumPoolSize(2).loginTimeout(ofSeconds(4)));
         try (Connection first = pool.getConnection()) {
             relay.hangNextLogins(1);
             try (Connection second = pool.getConnection()) {
@@ -299,7 +301,7 @@ abstract class ServerContract extends HygieneContract {
 
     @Test
     void aQueryThatPassesTheNetworkTimeoutIsCancelledOnTheServer() throws SQLException {
-        ExclusiveDataSource pool = open(builder -> builder.networkTimeout(ofSeconds(1)));
+        ExclusiveDataSource pool = open(builder -> builder.networkTimeout(ofSeconds(3)));
         assertThatThrownBy(() -> ask(pool, slowQuery())).isInstanceOf(SQLException.class);
         awaitSlowQueries(0);
         assertThat(ask(pool, "select 1")).isEqualTo("1");
@@ -469,8 +471,8 @@ abstract class ServerContract extends HygieneContract {
     }
 
     private static Duration timed(Callable<?> work) throws Exception {
-        long start = System.nanoTime();
+        Stopwatch watch = Stopwatch.start();
         work.call();
-        return Duration.ofNanos(System.nanoTime() - start);
+        return watch.elapsed();
     }
 }

@@ -30,11 +30,21 @@ class FanOutTest extends Simulation {
         return Shard.of(Route.node(node), c -> c.query(Duration.ofMillis(millis)));
     }
 
-    private <T> CompletableFuture<T> start(TaskPool<Connection> pool, Supplier<T> fanOut) {
-        var future = CompletableFuture.supplyAsync(fanOut, job -> new Thread(job).start());
-        await().until(() -> pool.counts().waiting() > 0);
+    private <T> CompletableFuture<T> start(Supplier<T> fanOut) {
+        AtomicReference<Thread> caller = new AtomicReference<>();
+        var future = CompletableFuture.supplyAsync(fanOut, job -> {
+            caller.set(new Thread(job));
+            caller.get().start();
+        });
+        // Shards are counted before the caller has handed them to threads, and the clock must not move in between.
+        await().until(() -> isParked(caller.get()));
         clock.settle();
         return future;
+    }
+
+    private static boolean isParked(Thread thread) {
+        StackTraceElement[] frames = thread.getStackTrace();
+        return Stream.of(frames).map(StackTraceElement::getMethodName).anyMatch("parkUntil"::equals);
     }
 
     @Test
@@ -44,9 +54,8 @@ class FanOutTest extends Simulation {
         List<String> expected =
                 IntStream.range(0, 40).mapToObj(i -> NODES.get(i % 4)).toList();
         var shards = expected.stream().map(node -> shard(node, 10)).toList();
-        var fanOuts = Stream.generate(() -> start(pool, () -> pool.fanOut(shards)))
-                .limit(5)
-                .toList();
+        var fanOuts =
+                Stream.generate(() -> start(() -> pool.fanOut(shards))).limit(5).toList();
         await().until(() -> pool.counts().waiting() + pool.counts().active() == 200);
         pass(1500);
         assertThat(fanOuts).allSatisfy(fanOut -> assertThat(fanOut.join()).isEqualTo(expected));
@@ -64,7 +73,7 @@ class FanOutTest extends Simulation {
             throw new IOException("disk full");
         });
         Shard<Connection, String> late = Shard.of(Route.node("b"), c -> "" + started.incrementAndGet());
-        var fanOut = start(pool, () -> pool.fanOut(List.of(shard("a", 10), failing, shard("c", 60_000), late)));
+        var fanOut = start(() -> pool.fanOut(List.of(shard("a", 10), failing, shard("c", 60_000), late)));
         pass(100);
         await().until(fanOut::isDone);
         FanOutException failure = (FanOutException) failureOf(fanOut);
@@ -83,7 +92,7 @@ class FanOutTest extends Simulation {
     void soDoesATimeoutOrAnInterrupt(boolean interrupt) {
         var pool = pool(b -> b.count(1));
         AtomicReference<Thread> caller = new AtomicReference<>();
-        var fanOut = start(pool, () -> {
+        var fanOut = start(() -> {
             caller.set(Thread.currentThread());
             return pool.fanOut(List.of(shard("a", 10), shard("a", 60_000), shard("a", 0)), Duration.ofSeconds(1));
         });

@@ -150,8 +150,13 @@ class TaskPoolTest extends Simulation {
         var pool = Pools.open(
                 new FakeCluster(d -> {}), PoolSettings.builder().count(1).build());
         CompletableFuture<Integer> go = new CompletableFuture<>();
-        var stuck = CompletableFuture.supplyAsync(() -> pool.execute(c -> go.join()), job -> new Thread(job).start());
-        await().until(() -> pool.counts().active() == 1);
+        CountDownLatch running = new CountDownLatch(1);
+        Task<Connection, Integer> task = c -> {
+            running.countDown();
+            return go.join();
+        };
+        var stuck = CompletableFuture.supplyAsync(() -> pool.execute(task), job -> new Thread(job).start());
+        running.await();
         pool.shutdown(Duration.ZERO);
         pool.close();
         assertThat(stuck).isNotDone();

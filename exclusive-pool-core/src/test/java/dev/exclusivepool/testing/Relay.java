@@ -40,6 +40,7 @@ public final class Relay implements AutoCloseable {
     private int accepted;
     private int peak;
     private int roundTrips;
+    private long selections;
 
     private Relay(int targetPort) throws IOException {
         target = new InetSocketAddress(InetAddress.getLoopbackAddress(), targetPort);
@@ -83,8 +84,22 @@ public final class Relay implements AutoCloseable {
         loginsToHang = count;
     }
 
-    /** Resets every connection that exists. */
+    /** Resets every connection that exists, and returns once the resets have been sent. */
     public synchronized void cut() {
+        resetAll();
+        // A registered socket is only closed by the next selection to begin, and one may be under way.
+        long sent = selections + 2;
+        try {
+            while (selections < sent && thread.isAlive()) {
+                selector.wakeup();
+                wait(1);
+            }
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    private void resetAll() {
         List.copyOf(links).forEach(Link::reset);
         selector.wakeup();
     }
@@ -126,7 +141,7 @@ public final class Relay implements AutoCloseable {
     public void close() {
         unchecked(() -> {
             synchronized (this) {
-                cut();
+                resetAll();
                 listener.close();
             }
             selector.wakeup();
@@ -146,6 +161,7 @@ public final class Relay implements AutoCloseable {
     }
 
     private synchronized boolean serveReady() throws IOException {
+        selections++;
         if (!listener.isOpen()) {
             return false;
         }
