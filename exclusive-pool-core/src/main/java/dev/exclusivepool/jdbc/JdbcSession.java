@@ -1,14 +1,5 @@
 package dev.exclusivepool.jdbc;
 
-import static dev.exclusivepool.jdbc.Effects.CHANGES;
-import static dev.exclusivepool.jdbc.Effects.DOUBT;
-import static dev.exclusivepool.jdbc.Effects.TRANSACTION_SQL;
-import static dev.exclusivepool.jdbc.Effects.WRITES;
-import static dev.exclusivepool.jdbc.Loan.AUTO_COMMIT_FLIPPED;
-import static dev.exclusivepool.jdbc.Loan.MAY_HAVE_WRITTEN;
-import static dev.exclusivepool.jdbc.Loan.UNFINISHED;
-import static dev.exclusivepool.jdbc.Loan.UNWRAPPED;
-
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Route;
@@ -26,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One connection of the driver's: cleaned between holders, checked, cancelled and closed, each in a bounded time. */
+/** One connection of the driver's: lent, checked, cancelled and closed, each in a bounded time. */
 final class JdbcSession implements Session<Connection> {
     static final Duration CANCEL_TIMEOUT = Duration.ofSeconds(2);
 
@@ -40,18 +31,14 @@ final class JdbcSession implements Session<Connection> {
     final Defaults defaults;
     final EffectsCache effects;
     final RouteGuard routes;
+    final Cleaner cleaner;
     final boolean autoCommit;
     /** The driver's statement while it executes. Plain: whoever cancels looks again and again. */
     @Nullable
     Statement running;
 
     private final Database database;
-    /** The marks after which the session or its transaction may not be as the driver's setters left it. */
-    private final int unseen;
-
-    private final SessionSetup setup;
     private final @Nullable WireSocket socket;
-    private final Duration cleaningTimeout;
     private final AtomicInteger holderCancels = new AtomicInteger();
     private final ReentrantLock cancelling = new ReentrantLock();
     private volatile Condition condition = Condition.REUSABLE;
@@ -75,18 +62,14 @@ final class JdbcSession implements Session<Connection> {
         this.connection = dialect.connection;
         this.dialect = dialect;
         this.database = endpoint.database();
-        // Where nothing can be done about a function's effects, it need not slow the return.
-        boolean actsOnDoubt = database != Database.OTHER && database != Database.MYSQL;
-        this.unseen = CHANGES | TRANSACTION_SQL | UNWRAPPED | (actsOnDoubt ? DOUBT : 0);
         this.effects = endpoint.effects;
         this.socket = socket;
-        this.setup = setup;
         this.routes = routes;
-        this.cleaningTimeout = cleaningTimeout;
         this.autoCommit = setup.autoCommit();
         setup.apply(dialect, database);
         dialect.ready();
         this.defaults = new Defaults(dialect, database);
+        this.cleaner = new Cleaner(this, database, setup, cleaningTimeout);
         if (!autoCommit) {
             connection.setAutoCommit(false);
         }
@@ -105,7 +88,7 @@ final class JdbcSession implements Session<Connection> {
         LentConnection loan = Objects.requireNonNull(taskLoan);
         taskLoan = null;
         loan.end();
-        if (loan.marks != 0 && clean(loan)) {
+        if (loan.marks != 0 && cleaner.clean(loan)) {
             throw new SQLException(
                     "The task returned with uncommitted writes, which were rolled back. Commit before returning",
                     "25000");
@@ -121,132 +104,15 @@ final class JdbcSession implements Session<Connection> {
             lease.abandon();
         } else {
             try {
-                clean(loan);
+                cleaner.clean(loan);
             } finally {
                 lease.release(condition);
             }
         }
     }
 
-    /** Makes the connection fit for the next holder, or marks it unfit. Says whether a task's writes were lost. */
-    private boolean clean(Loan loan) {
-        if (isInUse() || holderCancels.get() != 0) {
-            // A cancel that is still on its way could hit the next holder.
-            noteSpent();
-        }
-        if (condition != Condition.REUSABLE) {
-            return loan.isTask() && loan.has(WRITES | MAY_HAVE_WRITTEN) && loan.inTransaction();
-        }
-        boolean plain = !loan.has(unseen | AUTO_COMMIT_FLIPPED)
-                && loan.changedSettings == 0
-                && !loan.hasResources()
-                && (autoCommit || !needsRollback(loan))
-                && setup.reset() != SessionReset.ALWAYS;
-        if (!plain) {
-            return cleanThoroughly(loan);
-        }
-        try {
-            connection.clearWarnings();
-        } catch (SQLException | RuntimeException e) {
-            noteUnclean(e);
-        }
-        return false;
-    }
-
-    private boolean needsRollback(Loan loan) {
-        return loan.has(unseen) || (!loan.isAutoCommit() && (loan.has(UNFINISHED) || dialect.tracksTransactions()));
-    }
-
-    private boolean cleanThoroughly(Loan loan) {
-        // A driver's object can write after the last commit. MySQL's counters cannot tell that from a write before it.
-        int mayLose = WRITES | MAY_HAVE_WRITTEN | (database.speaksMySql() ? 0 : UNWRAPPED);
-        boolean asks = loan.isTask() && loan.has(mayLose) && needsRollback(loan);
-        // What stands if the server cannot be asked.
-        boolean lostWrites = asks && loan.inTransaction();
-        boolean clean = false;
-        // An interrupt that was meant for the holder's work would break the driver's I/O.
-        boolean interrupted = Thread.interrupted();
-        try {
-            Dialect.Transfer transfer = loan.has(UNWRAPPED) ? dialect.openTransfer() : null;
-            if (transfer != null) {
-                return asks && (transfer == Dialect.Transfer.TO_SERVER || (loan.has(WRITES) && loan.inTransaction()));
-            }
-            int changed = loan.changedSettings | limit(cleaningTimeout);
-            loan.closeResources();
-            if (running != null) {
-                // Another of the holder's threads got in before its statement closed, and could run after the rollback.
-                return lostWrites;
-            }
-            if (asks) {
-                lostWrites = dialect.hasUncommittedWrites(loan.has(WRITES), loan.inTransaction());
-            }
-            if (needsRollback(loan)) {
-                dialect.rollBack();
-            }
-            clean = restore(loan, changed);
-            removeLimit();
-        } catch (SQLException | RuntimeException e) {
-            noteUnclean(e);
-        } finally {
-            if (!clean) {
-                noteSpent();
-            }
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
-        }
-        return lostWrites;
-    }
-
-    /** Called with no transaction open. Says whether the session is as good as new. */
-    private boolean restore(Loan loan, int changedSettings) throws SQLException {
-        SessionReset mode = setup.reset();
-        boolean changed = mode == SessionReset.ALWAYS || (mode == SessionReset.AUTO && loan.has(CHANGES));
-        boolean doubtful = mode == SessionReset.AUTO && loan.has(DOUBT | UNWRAPPED);
-        if (changed && !dialect.canReset()) {
-            return false;
-        }
-        // The timeout that bounds this work is put back last.
-        int last = changedSettings & Setting.NETWORK_TIMEOUT.bit;
-        int settings = changedSettings & ~last;
-        if (changed || doubtful || settings != 0 || loan.has(UNWRAPPED)) {
-            // Otherwise the commands below would begin a transaction, and be undone with it.
-            setAutoCommit(true);
-        }
-        if ((changed || doubtful) && dialect.canReset()) {
-            boolean readOnly = defaults.isDefault(Setting.READ_ONLY, true);
-            // The driver would go on believing in a read-only mode that the reset takes from the server.
-            connection.setReadOnly(false);
-            if (!dialect.reset()) {
-                return false;
-            }
-            setup.apply(dialect, database);
-            settings &= ~(Setting.ISOLATION.bit | Setting.CATALOG.bit | Setting.SCHEMA.bit | Setting.READ_ONLY.bit);
-            settings |= Setting.CLIENT_INFO.bit | (readOnly ? Setting.READ_ONLY.bit : 0);
-            last |= Setting.NETWORK_TIMEOUT.bit;
-            doubtful = false;
-        }
-        if (loan.has(UNWRAPPED)) {
-            int found = defaults.findChanged();
-            last |= found & Setting.NETWORK_TIMEOUT.bit;
-            settings |= found & ~last;
-        }
-        if (!defaults.restore(settings) || (doubtful && !dialect.survivesDoubt())) {
-            return false;
-        }
-        setAutoCommit(autoCommit);
-        connection.clearWarnings();
-        return defaults.restore(last);
-    }
-
-    private void setAutoCommit(boolean wanted) throws SQLException {
-        if (connection.getAutoCommit() != wanted) {
-            connection.setAutoCommit(wanted);
-        }
-    }
-
     /** Bounds the calls that follow, as far as the driver allows. Returns the bit of a setting changed for that. */
-    private int limit(Duration timeout) throws SQLException {
+    int limit(Duration timeout) throws SQLException {
         if (socket != null) {
             socket.limit(timeout);
         } else if (defaults.has(Setting.NETWORK_TIMEOUT)) {
@@ -260,15 +126,9 @@ final class JdbcSession implements Session<Connection> {
         return 0;
     }
 
-    private void removeLimit() {
+    void removeLimit() {
         if (socket != null) {
             socket.removeLimit();
-        }
-    }
-
-    void forgetEarlierKeys() throws SQLException {
-        if (setup.reset() == SessionReset.AUTO) {
-            dialect.forgetKeys();
         }
     }
 
@@ -295,14 +155,6 @@ final class JdbcSession implements Session<Connection> {
         if (condition == Condition.REUSABLE) {
             condition = Condition.SPENT;
         }
-    }
-
-    private void noteUnclean(Exception failure) {
-        noteSpent();
-        if (failure instanceof SQLException sql) {
-            noteFailure(sql);
-        }
-        log("could not be cleaned, and is closed", failure);
     }
 
     @Override
@@ -362,7 +214,11 @@ final class JdbcSession implements Session<Connection> {
         }
     }
 
-    private boolean isInUse() {
+    boolean isBeingCancelledByHolder() {
+        return holderCancels.get() != 0;
+    }
+
+    boolean isInUse() {
         return running != null || (socket != null && socket.isWaitedOn());
     }
 
@@ -447,7 +303,7 @@ final class JdbcSession implements Session<Connection> {
     }
 
     /** Without the driver's message, which can quote SQL or the URL. */
-    private void log(String what, Throwable failure) {
+    void log(String what, Throwable failure) {
         LOG.debug(
                 "A connection of user '{}' on {} {}: {}, SQL state {}",
                 login.user(),

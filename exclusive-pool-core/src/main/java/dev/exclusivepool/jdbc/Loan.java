@@ -136,7 +136,7 @@ abstract class Loan {
         try {
             boolean looksAtOwnWrite = (effects & LOOKS_BACK) != 0 && has(WRITES);
             if ((effects & RECALLS_KEY) != 0 && !has(DRAWS_KEY | DOUBT | RECALLS_KEY) && !looksAtOwnWrite) {
-                session.forgetEarlierKeys();
+                session.cleaner.forgetEarlierKeys();
             }
             if ((effects & (DOUBT | LOOKS_BACK)) == DOUBT) {
                 if (isTask() && !has(MAY_HAVE_WRITTEN)) {
