@@ -128,20 +128,20 @@ final class Lane {
     /** Of the queues that this lane serves, the one whose first waiter is oldest. */
     @Nullable
     WaitQueue nextQueue() {
-        return older(queue.size > 0, account.roaming.size > 0);
+        WaitQueue roaming = account.roaming;
+        if (roaming.size > 0 && node.candidate && (queue.size == 0 || roaming.oldestSince < queue.oldestSince)) {
+            return roaming;
+        }
+        return queue.size > 0 ? queue : null;
     }
 
     /** The queue for which it needs another connection. The pinned one first: the other has more lanes to ask through. */
     @Nullable
     WaitQueue needyQueue() {
-        return queue.isNeedy() ? queue : older(false, account.roaming.isNeedy());
-    }
-
-    private @Nullable WaitQueue older(boolean pinned, boolean roaming) {
-        if (roaming && node.candidate && (!pinned || account.roaming.oldestSince < queue.oldestSince)) {
-            return account.roaming;
+        if (queue.isNeedy()) {
+            return queue;
         }
-        return pinned ? queue : null;
+        return node.candidate && account.roaming.isNeedy() ? account.roaming : null;
     }
 
     /** What a route holds under a limit. Only a pool's maximum spans the several lanes of a route without a node. */
