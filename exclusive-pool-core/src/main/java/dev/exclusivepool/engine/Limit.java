@@ -34,6 +34,10 @@ class Limit {
     /** Refusals since the server last had room; zero while the ceiling is being raised. */
     int refusals;
 
+    /** What the server said the last time that it was full. */
+    @Nullable
+    Throwable refusal;
+
     long ceilingRaisedAt;
     boolean ceilingOnTrial;
 

@@ -152,7 +152,7 @@ final class Login implements Runnable {
                 node.refused(NodeStatus.State.FULL, error, now);
                 node.restUntil = now + REST_AFTER_REJECTION;
                 limiter.lifecycle.notOpened(slot);
-                lowerCeiling(refusal == Refusal.FULL ? node.limit : lane.userLimit);
+                lowerCeiling(refusal == Refusal.FULL ? node.limit : lane.userLimit, error);
             }
             case REJECTED -> {
                 // One caller's wrong password says nothing bad about the node.
@@ -204,7 +204,8 @@ final class Login implements Runnable {
     }
 
     /** The server is full, so what is held now is all there is. After a rest, one attempt tries for more. */
-    private void lowerCeiling(Limit limit) {
+    private void lowerCeiling(Limit limit, Throwable refusal) {
+        limit.refusal = refusal;
         limit.ceiling = Math.min(limit.ceiling, limit.held);
         limit.ceilingOnTrial = false;
         if (limit.ceilingRaisedAt <= limiter.now) {

@@ -2,6 +2,7 @@ package dev.exclusivepool.engine;
 
 import dev.exclusivepool.PoolStatistics.Bottleneck;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
@@ -24,6 +25,8 @@ record Shortage(
         PoolNode node = lane.node;
         Limit blocker = lane.blocker();
         blocker = blocker != null && blocker.share != null ? blocker.share.blame(blocker, lane) : blocker;
+        // A retry that is under way at a full server is not the reason for the wait.
+        Limit binding = blocker != null && queue.isNeedy() ? blocker : lastRefused(lane);
         Throwable cause = null;
         Bottleneck bottleneck;
         String why;
@@ -36,15 +39,15 @@ record Shortage(
             bottleneck = Bottleneck.CONNECTING;
             cause = lane.rejection.cause();
             why = "new logins are rejected (" + lane.rejection.message() + ")";
-        } else if (blocker == null || node.isSilent() || queue.promised >= queue.size) {
+        } else if (binding == null || node.isSilent()) {
             bottleneck = Bottleneck.CONNECTING;
             why = node.name() + " has not answered a login or a check in time";
-        } else if (blocker.held < blocker.cap) {
+        } else if (binding.held < binding.cap || !queue.isNeedy()) {
             bottleneck = Bottleneck.SERVER_FULL;
-            cause = node.lastError();
+            cause = binding.refusal;
             why = node.name() + " refuses more connections (" + oneLine(cause) + ")";
         } else {
-            bottleneck = blocker.kind;
+            bottleneck = binding.kind;
             why = switch (bottleneck) {
                         case USER_CAP -> "the user's cap on " + node.name() + " (max-pool-size-per-user-per-worker)";
                         case NODE_CAP -> "the cap of " + node.name() + " (max-pool-size-per-worker)";
@@ -56,6 +59,13 @@ record Shortage(
                 + count(lane.pool.limit) + " in the pool; " + queue.size + " waiting on this route.";
         counts += blocker != null && blocker.share != null && blocker.share.binds ? blocker.share.explain() : "";
         return new Shortage(bottleneck, why + counts + (blocker == null ? "" : holders(blocker, lane, caller)), cause);
+    }
+
+    private static @Nullable Limit lastRefused(Lane lane) {
+        return Arrays.stream(lane.limits)
+                .filter(limit -> limit.refusals > 0)
+                .findFirst()
+                .orElse(null);
     }
 
     private static String count(Limit limit) {

@@ -99,7 +99,7 @@ class NodeStatesTest extends ClusterFixture {
     @ParameterizedTest
     @EnumSource
     void aWaitAtAFullServerEndsAndSaysWhy(Way way) throws Exception {
-        open(settings(toA.node(), toSmall.node()).connectionTimeout(Duration.ofSeconds(1)));
+        open(settings(toA.node(), toSmall.node()).connectionTimeout(Duration.ofSeconds(3)));
 
         try (Connection first = small.admin();
                 Connection second = small.admin();

@@ -260,6 +260,28 @@ class FailoverTest extends Simulation {
         assertThat(task).isCompletedExceptionally();
     }
 
+    @ParameterizedTest
+    @CsvSource({"FULL,1", "FULL,10", "USER_FULL,1", "USER_FULL,10"})
+    void aWaitAtAFullServerSaysSoAlsoDuringARetry(Refusal refusal, int userCap) {
+        caps(10, userCap);
+        var pool = pool(b -> b.minimumPoolSize(1));
+        cluster.fault = (step, connection) -> {
+            if (step == Step.OPEN) {
+                clock.sleep(Duration.ofMillis(200));
+                throw new FakeCluster.Refused(refusal, "too many clients");
+            }
+        };
+        var holder = query(pool, Route.open(), 60_000);
+
+        // Refusals and rests take turns, so the waits end in each of them.
+        for (int millis = 250; millis < 1500; millis += 50) {
+            var task = pool.submit(Route.user("alice"), c -> "", Duration.ofMillis(millis));
+            pass(millis + 10);
+            assertThat(failureOf(task)).hasMessageContaining("refuses more connections (too many clients)");
+        }
+        assertThat(holder).isNotDone();
+    }
+
     @Test
     void aUserWhoseLoginsHangDoesNotGetEveryProbe() {
         var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(20));
