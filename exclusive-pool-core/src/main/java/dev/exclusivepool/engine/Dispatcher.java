@@ -115,7 +115,7 @@ final class Dispatcher {
         if (queue == null) {
             return false;
         }
-        queue.remove(waiter);
+        queue.remove(waiter, limiter.now);
         touch(queue);
         limiter.signalProgress();
         return true;
@@ -152,7 +152,7 @@ final class Dispatcher {
     /** Takes the lock. The caller has taken the slot, and is done with it. */
     @SuppressWarnings("ThreadPriorityCheck") // only speed depends on the yield
     void takeBack(Slot slot, Session.Condition condition, boolean justUsed) {
-        boolean wokeCaller;
+        boolean wokeCaller = false;
         limiter.lock();
         try {
             if (slot.phase != Slot.Phase.OPEN) {
@@ -171,7 +171,7 @@ final class Dispatcher {
             }
             wokeCaller = slot.waiter instanceof BlockedCaller;
         } finally {
-            limiter.unlock();
+            limiter.unlock(wokeCaller ? null : slot.lane);
         }
         if (wokeCaller) {
             // The connection is useless until its new holder runs. With more threads than cores, a returner who ran on
@@ -224,11 +224,9 @@ final class Dispatcher {
 
     private void grant(Slot slot, WaitQueue queue) {
         Waiter waiter = Objects.requireNonNull(queue.head);
-        queue.remove(waiter);
+        queue.remove(waiter, limiter.now);
         queue.stuckSince = Scheduler.NEVER;
-        slot.roaming = queue.lane == null;
-        slot.surplus = slot.roaming && queue.account.hasFreeBefore(slot.lane.node);
-        slot.waiter = waiter;
+        slot.assignTo(waiter, queue.lane == null);
         limiter.afterUnlock(() -> waiter.granted(slot));
     }
 

@@ -41,6 +41,9 @@ public final class Limiter implements RealtimeLimiter {
     /** Queues with waiters plus watched limits. At zero, a returner has nobody to look for. */
     volatile int pressure;
 
+    /** Written under the lock. */
+    volatile @Nullable Express express;
+
     /** Set before the limiter is used, if its caps are shared between instances. */
     @Nullable
     SharedBudget budget;
@@ -152,15 +155,47 @@ public final class Limiter implements RealtimeLimiter {
     }
 
     void lock() {
+        acquire();
+        Express open = express;
+        if (open != null) {
+            express = null;
+            open.close();
+        }
+    }
+
+    /** The one event that leaves the express open: a waiter joins the queue that it serves. */
+    boolean tryJoinExpress(Pool pool, Waiter waiter) {
+        Express open = express;
+        if (open == null || !open.serves(pool, waiter.destination)) {
+            return false;
+        }
+        acquire();
+        try {
+            return open == express && open.tryAdd(waiter);
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private void acquire() {
         long time = scheduler.now();
         lock.lock();
         now = Math.max(time, now + 1);
     }
 
     void unlock() {
+        unlock(null);
+    }
+
+    /** @param busy a lane to open the express for, if its queue allows */
+    void unlock(@Nullable Lane busy) {
         List<Runnable> actions;
         try {
             dispatcher.match();
+            Express opened = busy == null ? null : Express.open(busy);
+            if (opened != null) {
+                express = opened;
+            }
         } finally {
             actions = putOff;
             putOff = null;

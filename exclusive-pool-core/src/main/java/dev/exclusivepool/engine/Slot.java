@@ -146,6 +146,12 @@ final class Slot implements Lease {
         overdue = false;
     }
 
+    void assignTo(Waiter next, boolean anyNode) {
+        roaming = anyNode;
+        surplus = anyNode && lane.account.hasFreeBefore(lane.node);
+        waiter = next;
+    }
+
     void lendTo(Thread thread, @Nullable Throwable stack) {
         lentAt = limiter.now;
         borrowedAt = stack;
@@ -217,7 +223,10 @@ final class Slot implements Lease {
         }
         if (condition != Session.Condition.REUSABLE || retiring != null || lane.isWanted()) {
             // Still taken, so that no newcomer can get in before the waiters have been considered.
-            limiter.dispatcher.takeBack(this, condition, true);
+            Express express = limiter.express;
+            if (condition != Session.Condition.REUSABLE || express == null || !express.handOver(this)) {
+                limiter.dispatcher.takeBack(this, condition, true);
+            }
             return;
         }
         // Free first and then look, while a waiter announces itself first and then looks: one of the two sees the

@@ -228,12 +228,15 @@ public final class SlotPool {
     /** Admits all of the waiters or, by throwing, none. Each then gets exactly one answer unless it is withdrawn. */
     public void submit(List<? extends Waiter> waiters) {
         Throwable stack = stack();
-        for (int i = 0; i < waiters.size(); i++) {
-            Waiter waiter = waiters.get(i);
-            waiter.stack = stack;
-        }
-        if (waiters.size() == 1) {
+        if (waiters.size() != 1) {
+            Map<String, Waiter.Batch> batches = new HashMap<>();
+            for (Waiter waiter : waiters) {
+                waiter.stack = stack;
+                waiter.batch = batches.computeIfAbsent(waiter.destination.user, user -> new Waiter.Batch());
+            }
+        } else {
             Waiter waiter = waiters.get(0);
+            waiter.stack = stack;
             Destination to = waiter.destination;
             Slot slot = tryFastPath(waiter.caller, to.user, null, to.node);
             if (slot != null) {
@@ -241,21 +244,21 @@ public final class SlotPool {
                 waiter.granted(slot);
                 return;
             }
+            if (limiter.tryJoinExpress(pool, waiter)) {
+                return;
+            }
         }
         enqueue(waiters);
     }
 
     private void enqueue(List<? extends Waiter> waiters) {
-        Map<Account, Integer> batch = waiters.size() > 1 ? new HashMap<>() : null;
         Failure refusal;
         limiter.lock();
         try {
             refusal = admit(waiters);
             if (refusal == null) {
                 for (int i = 0; i < waiters.size(); i++) {
-                    Waiter waiter = waiters.get(i);
-                    waiter.batch = batch;
-                    limiter.dispatcher.enqueue(pool, waiter);
+                    limiter.dispatcher.enqueue(pool, waiters.get(i));
                 }
             }
         } finally {

@@ -79,8 +79,8 @@ final class SystemScheduler implements Scheduler {
 
     @Override
     public void execute(Runnable job) {
-        if (Thread.currentThread() instanceof PoolThread thread && thread.ending == this) {
-            thread.ending = null;
+        if (Thread.currentThread() instanceof PoolThread thread && thread.keeps && thread.isOf(this)) {
+            thread.keeps = false;
             thread.next.setRelease(job);
         } else {
             jobs.add(job);
@@ -91,14 +91,14 @@ final class SystemScheduler implements Scheduler {
     @Override
     public void keepNextJob() {
         if (Thread.currentThread() instanceof PoolThread thread) {
-            thread.ending = this;
+            thread.keeps = true;
         }
     }
 
     @Override
     public void stopKeeping(boolean mayBlock) {
         if (Thread.currentThread() instanceof PoolThread thread) {
-            thread.ending = null;
+            thread.keeps = false;
             if (mayBlock) {
                 shareKeptJob(thread);
             }
@@ -199,12 +199,16 @@ final class SystemScheduler implements Scheduler {
         return thread;
     }
 
-    private static final class PoolThread extends Thread {
+    private final class PoolThread extends Thread {
         private final AtomicReference<@Nullable Runnable> next = new AtomicReference<>();
-        private @Nullable SystemScheduler ending;
+        private boolean keeps;
 
         PoolThread(Runnable body, String name) {
             super(null, body, name, 0, false);
+        }
+
+        boolean isOf(SystemScheduler scheduler) {
+            return scheduler == SystemScheduler.this;
         }
 
         @Nullable

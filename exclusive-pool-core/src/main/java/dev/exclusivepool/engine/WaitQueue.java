@@ -57,6 +57,7 @@ final class WaitQueue {
         waiter.queue = this;
         waiter.since = pool.limiter.now;
         waiter.previous = tail;
+        waiter.position = tail == null ? 0 : tail.position + 1;
         if (tail == null) {
             head = waiter;
             oldestSince = waiter.since;
@@ -69,14 +70,14 @@ final class WaitQueue {
         if (firstInTime == null) {
             firstInTime = waiter;
         }
-        if (waiter.batch == null || waiter.batch.merge(account, 1, Integer::sum) == 1) {
+        if (waiter.batch == null || ++waiter.batch.waiting == 1) {
             account.admitted++;
         }
         size++;
     }
 
     @SuppressWarnings("NonAtomicVolatileUpdate") // written only under the lock
-    void remove(Waiter waiter) {
+    void remove(Waiter waiter, long waitedUntil) {
         Pool pool = account.pool;
         Waiter previous = waiter.previous;
         Waiter next = waiter.next;
@@ -97,7 +98,7 @@ final class WaitQueue {
         waiter.queue = null;
         waiter.previous = null;
         waiter.next = null;
-        if (waiter.batch == null || waiter.batch.merge(account, -1, Integer::sum) == 0) {
+        if (waiter.batch == null || --waiter.batch.waiting == 0) {
             account.admitted--;
         }
         size--;
@@ -108,6 +109,6 @@ final class WaitQueue {
         } else if (previous == null) {
             oldestSince = head.since;
         }
-        pool.tally.waited(pool.limiter.now - waiter.since);
+        pool.tally.waited(waitedUntil - waiter.since);
     }
 }

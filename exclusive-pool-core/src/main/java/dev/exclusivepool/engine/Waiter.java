@@ -1,6 +1,5 @@
 package dev.exclusivepool.engine;
 
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Someone who wants a connection. Its methods are called without the lock, on any thread, and must not block. */
@@ -23,9 +22,14 @@ public abstract class Waiter {
 
     long since;
 
-    /** How many of its batch are waiting, for each account. */
+    /** Rises along its queue. */
+    long position;
+
     @Nullable
-    Map<Account, Integer> batch;
+    Batch batch;
+
+    /** Written without the lock, by whoever tries to serve it through the {@link Express}. */
+    long servedAt;
 
     protected Waiter(Destination destination) {
         this.destination = destination;
@@ -44,5 +48,10 @@ public abstract class Waiter {
     /** Makes the calling thread the lease's holder, for reports and for noticing that it asks for a second. */
     protected final void holdOnThisThread(Lease lease) {
         ((Slot) lease).lendTo(Thread.currentThread(), stack);
+    }
+
+    /** One user's waiters that were submitted together. */
+    static final class Batch {
+        int waiting;
     }
 }

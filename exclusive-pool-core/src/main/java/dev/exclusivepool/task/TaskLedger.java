@@ -8,7 +8,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
@@ -18,8 +18,12 @@ final class TaskLedger {
     /** The task whose future this thread is completing, so that a callback can wait without waiting for itself. */
     private static final ThreadLocal<@Nullable Entry> COMPLETING = new ThreadLocal<>();
 
+    // Two counts that only rise, a cache line apart, so that submitting and finishing do not slow each other.
+    private static final int BEGUN = 16;
+    private static final int ENDED = 32;
+
     private final Scheduler scheduler;
-    private final AtomicLong unfinished = new AtomicLong();
+    private final AtomicLongArray counts = new AtomicLongArray(ENDED + BEGUN);
     private final Set<Thread> watchers = ConcurrentHashMap.newKeySet();
     private final Map<TaskOutcome, LongAdder> outcomes = new EnumMap<>(TaskOutcome.class);
 
@@ -31,11 +35,12 @@ final class TaskLedger {
     }
 
     void begin(int tasks) {
-        unfinished.addAndGet(tasks);
+        counts.addAndGet(BEGUN, tasks);
     }
 
     void end(int tasks) {
-        if (unfinished.addAndGet(-tasks) == 0 && !watchers.isEmpty()) {
+        counts.addAndGet(ENDED, tasks);
+        if (!watchers.isEmpty() && isEmpty()) {
             watchers.forEach(LockSupport::unpark);
         }
     }
@@ -53,7 +58,8 @@ final class TaskLedger {
     }
 
     boolean isEmpty() {
-        return unfinished.get() == 0;
+        // In this order, equal counts mean that there was a moment without an unfinished task.
+        return counts.get(ENDED) == counts.get(BEGUN);
     }
 
     void record(TaskOutcome outcome) {
@@ -74,7 +80,7 @@ final class TaskLedger {
         Thread self = Thread.currentThread();
         watchers.add(self);
         try {
-            while (unfinished.get() > 0 && scheduler.now() < deadline) {
+            while (!isEmpty() && scheduler.now() < deadline) {
                 if (Thread.interrupted()) {
                     throw new InterruptedException();
                 }

@@ -70,6 +70,16 @@ class InterleavingTest {
     }
 
     @Test
+    void expressAgainstTimeoutAndANewWaiter() {
+        explore(() -> new ExpressAgainstTimeoutAndANewWaiter());
+    }
+
+    @Test
+    void expressAgainstItselfAndLowering() {
+        explore(() -> new ExpressAgainstItselfAndLowering());
+    }
+
+    @Test
     void reclaimAgainstBorrow() {
         explore(() -> new ReclaimAgainstBorrow());
     }
@@ -217,6 +227,64 @@ class InterleavingTest {
         }
     }
 
+    private static final class ExpressAgainstTimeoutAndANewWaiter extends Race {
+        private final Asker first = world.asker(ALICE);
+        private final Asker second = world.asker(ALICE);
+        private final Asker late = world.asker(ALICE);
+        private final Lease held = world.pool.borrow(ALICE);
+
+        ExpressAgainstTimeoutAndANewWaiter() {
+            world.openExpress(held, first, second);
+        }
+
+        @Override
+        List<Runnable> moves() {
+            Limiter limiter = world.limiter;
+            return List.of(
+                    () -> held.release(REUSABLE),
+                    () -> limiter.locked(() -> limiter.dispatcher.expire(first)),
+                    late::ask);
+        }
+
+        @Override
+        void judge() {
+            check(first.grants.get() + first.refusals.get() == 1, "not exactly one answer");
+            check(second.grants.get() == first.refusals.get() && late.grants.get() == 0, "served out of turn");
+            check(world.pool.counts().waiting() == 1 + first.grants.get(), "a waiter was lost, or kept");
+        }
+    }
+
+    private static final class ExpressAgainstItselfAndLowering extends Race {
+        private final Asker first = world.asker(ALICE);
+        private final Asker second = world.asker(ALICE);
+        private final Asker third = world.asker(ALICE);
+        private final Lease one;
+        private final Lease other;
+
+        ExpressAgainstItselfAndLowering() {
+            world.limiter.update(caps -> Caps.of(2, 2));
+            one = world.pool.borrow(ALICE);
+            other = world.pool.borrow(ALICE);
+            world.openExpress(one, first, second, third);
+        }
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(
+                    () -> one.release(REUSABLE),
+                    () -> other.release(REUSABLE),
+                    () -> world.limiter.update(caps -> Caps.of(1, 1)));
+        }
+
+        @Override
+        void judge() {
+            int grants = first.grants.get() + second.grants.get();
+            check(first.grants.get() == 1 && grants <= 2 && third.grants.get() == 0, "served twice, or out of turn");
+            check(first.lease != second.lease && world.open.get() == grants, "not one connection for each holder");
+            check(world.pool.counts().waiting() == 3 - grants, "a waiter was lost, or kept");
+        }
+    }
+
     private static final class ReclaimAgainstBorrow extends Race {
         private final Asker owner = world.afterATurn().asker(ALICE);
         private final Asker other = world.asker(BOB);
@@ -298,6 +366,16 @@ class InterleavingTest {
 
         Asker asker(Route route) {
             return new Asker(pool, route);
+        }
+
+        /** Queues the askers behind one more, who gets the lease in a hand-over that opens the express. */
+        void openExpress(Lease held, Asker... askers) {
+            asker(ALICE).ask();
+            for (Asker asker : askers) {
+                asker.ask();
+            }
+            held.release(REUSABLE);
+            check(limiter.express != null, "the express is not open");
         }
 
         void use(Route route) {
