@@ -7,7 +7,10 @@ import io.agroal.api.configuration.supplier.AgroalDataSourceConfigurationSupplie
 import io.micrometer.core.instrument.MeterRegistry;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
 import javax.sql.DataSource;
 import org.springframework.boot.Banner;
 import org.springframework.boot.WebApplicationType;
@@ -70,9 +73,20 @@ record Contender(DataSource dataSource, AutoCloseable owner) {
                         .acquisitionTimeout(PATIENCE)
                         .connectionFactoryConfiguration(
                                 factory -> factory.jdbcUrl(IdleDriver.URL).connectionProviderClass(IdleDriver.class))));
-        // It fills itself in the background, and a first borrow that races with that can wait for its whole timeout.
-        LockSupport.parkNanos(Duration.ofMillis(500).toNanos());
-        return new Contender(pool, pool);
+        // Now and then it leaves a caller waiting beside free connections, until someone else returns one.
+        ScheduledExecutorService rescuer = Executors.newSingleThreadScheduledExecutor();
+        Runnable borrow = () -> {
+            try {
+                pool.getConnection().close();
+            } catch (SQLException e) {
+                throw new IllegalStateException(e);
+            }
+        };
+        Future<?> unused = rescuer.scheduleWithFixedDelay(borrow, 100, 100, TimeUnit.MILLISECONDS);
+        return new Contender(pool, () -> {
+            rescuer.shutdownNow();
+            pool.close();
+        });
     }
 
     @EnableAutoConfiguration
