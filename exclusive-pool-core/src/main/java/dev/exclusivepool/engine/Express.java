@@ -49,15 +49,17 @@ final class Express {
         for (Waiter waiter = next.get(); waiter != null; waiter = next.get()) {
             // A returner who wakes a caller must yield, which the slow path does.
             if (waiter.position >= end || waiter instanceof BlockedCaller) {
-                return false;
+                break;
             }
             waiter.servedAt = lane.pool.limiter.scheduler.now();
+            // First, so that a shutdown finds the task either in the queue or on the slot.
+            slot.assignTo(waiter, false);
             if (next.compareAndSet(waiter, waiter.next)) {
-                slot.assignTo(waiter, false);
                 waiter.granted(slot);
                 return true;
             }
         }
+        slot.waiter = null;
         return false;
     }
 

@@ -8,12 +8,14 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.StringJoiner;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** Why a queue has no connection, in words for an error: the limit that was hit, the counts and the holders. */
 record Shortage(
         Bottleneck bottleneck, String explanation, @Nullable Throwable cause) {
     private static final int MOST_NAMED = 8;
+    private static final long RETRY_WINDOW = TimeUnit.SECONDS.toNanos(5);
 
     /** Under the limiter's lock. */
     static Shortage of(WaitQueue queue, @Nullable Thread caller) {
@@ -26,7 +28,7 @@ record Shortage(
         Limit blocker = lane.blocker();
         blocker = blocker != null && blocker.share != null ? blocker.share.blame(blocker, lane) : blocker;
         // A retry that is under way at a full server is not the reason for the wait.
-        Limit binding = blocker != null && queue.isNeedy() ? blocker : lastRefused(lane);
+        Limit binding = blocker != null && queue.isNeedy() ? blocker : beingRetried(lane);
         Throwable cause = null;
         Bottleneck bottleneck;
         String why;
@@ -61,9 +63,12 @@ record Shortage(
         return new Shortage(bottleneck, why + counts + (blocker == null ? "" : holders(blocker, lane, caller)), cause);
     }
 
-    private static @Nullable Limit lastRefused(Lane lane) {
+    /** The limit at which the server was full, if a login is trying it again and its rest has only just ended. */
+    private static @Nullable Limit beingRetried(Lane lane) {
+        long lately = lane.pool.limiter.now - RETRY_WINDOW;
+        boolean loggingIn = Arrays.stream(lane.slots).anyMatch(slot -> !slot.isEstablished());
         return Arrays.stream(lane.limits)
-                .filter(limit -> limit.refusals > 0)
+                .filter(limit -> loggingIn && limit.refusals > 0 && limit.ceilingRaisedAt > lately)
                 .findFirst()
                 .orElse(null);
     }

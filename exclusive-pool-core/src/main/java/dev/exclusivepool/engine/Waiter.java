@@ -42,7 +42,7 @@ public abstract class Waiter {
     /** The waiter now owns the lease. */
     protected abstract void granted(Lease lease);
 
-    /** No connection will come; or, after a grant, a shutdown has taken it away. */
+    /** No connection will come; or, after a grant, a shutdown has taken it away, which it may say twice. */
     protected abstract void refused(Failure failure);
 
     /** Makes the calling thread the lease's holder, for reports and for noticing that it asks for a second. */

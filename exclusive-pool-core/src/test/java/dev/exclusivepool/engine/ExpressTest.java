@@ -4,8 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.PoolException;
+import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.Session.Condition;
 import dev.exclusivepool.engine.FakeCluster.Connection;
+import dev.exclusivepool.engine.FakeCluster.Step;
 import dev.exclusivepool.task.TaskPool;
 import java.time.Duration;
 import java.util.List;
@@ -13,6 +16,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Serving a queue without the lock must not show. Each test acts while the express is open and has served some. */
 class ExpressTest extends Simulation {
@@ -21,8 +26,10 @@ class ExpressTest extends Simulation {
     /** Tasks of 2 ms, of which the third is running. */
     private List<CompletableFuture<String>> backlog(TaskPool<Connection> pool, int count) {
         var tasks = IntStream.range(0, count).mapToObj(i -> numbered(pool, i)).toList();
-        pass(5);
-        assertThat(limiter.express).isNotNull();
+        pass(3);
+        Express opened = limiter.express;
+        pass(2);
+        assertThat(limiter.express).isNotNull().isSameAs(opened);
         assertThat(started).containsExactly(0, 1, 2);
         return tasks;
     }
@@ -80,6 +87,58 @@ class ExpressTest extends Simulation {
         pass(260);
         assertThat(other).isCompleted();
         assertThat(tasks.get(200)).isNotDone();
+    }
+
+    @Test
+    void anotherUsersConnectionDoesNotServeTheQueue() {
+        caps(10, 1);
+        var pool = pool(b -> b.minimumPoolSize(1));
+        List<CompletableFuture<String>> users = IntStream.range(0, 40)
+                .mapToObj(i -> pool.submit(Route.user(i % 2 == 0 ? "app" : "bob"), c -> {
+                    c.query(Duration.ofMillis(2 + i % 2));
+                    return c.user();
+                }))
+                .toList();
+        pass(99);
+        for (int i = 0; i < users.size(); i++) {
+            assertThat(users.get(i)).isCompletedWithValue(i % 2 == 0 ? "app" : "bob");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aMarkedConnectionIsCheckedOrClosedFirst(boolean retiring) {
+        var pool = pool(b -> b.count(2));
+        Slot marked = (Slot) pool.slots().borrow(Route.open());
+        limiter.locked(() -> {
+            if (retiring) {
+                limiter.lifecycle.retire(marked, CloseReason.LIFETIME);
+            } else {
+                marked.suspect = true;
+            }
+        });
+        backlog(pool, 10);
+        List<Step> steps = new CopyOnWriteArrayList<>();
+        cluster.fault = (step, connection) -> steps.add(step);
+
+        marked.release(Condition.REUSABLE);
+        clock.settle();
+
+        assertThat(steps).startsWith(retiring ? Step.CLOSE : Step.CHECK);
+    }
+
+    @Test
+    void aLoweredCapClosesTheNextConnectionThatComesBack() {
+        var pool = pool(b -> b.count(2));
+        Lease held = pool.slots().borrow(Route.open());
+        backlog(pool, 10);
+
+        caps(1, 1);
+        held.release(Condition.REUSABLE);
+        clock.settle();
+
+        assertThat(cluster.open("a")).isOne();
+        assertThat(started).hasSize(3);
     }
 
     @Test

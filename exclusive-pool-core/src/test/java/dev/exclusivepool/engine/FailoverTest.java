@@ -283,6 +283,21 @@ class FailoverTest extends Simulation {
     }
 
     @Test
+    void anOldRefusalIsNotBlamedForASlowCheck() {
+        cluster.room.put("a", 1);
+        var pool = pool(b -> b.minimumPoolSize(1));
+        queries(pool, Route.open(), 2, 10);
+        pass(20_000);
+        assertThat(pool.statistics().failedOpens()).isOne();
+        cluster.fault = (step, connection) -> clock.sleep(Duration.ofMillis(step == Step.CHECK ? 200 : 0));
+
+        var task = pool.submit(c -> "", Duration.ofMillis(100));
+        pass(110);
+
+        assertThat(failureOf(task)).hasMessageContaining("has not answered a login or a check in time");
+    }
+
+    @Test
     void aUserWhoseLoginsHangDoesNotGetEveryProbe() {
         var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(20));
         cluster.fault = (step, connection) -> {

@@ -80,6 +80,11 @@ class InterleavingTest {
     }
 
     @Test
+    void expressAgainstClose() {
+        explore(() -> new ExpressAgainstClose());
+    }
+
+    @Test
     void reclaimAgainstBorrow() {
         explore(() -> new ReclaimAgainstBorrow());
     }
@@ -282,6 +287,25 @@ class InterleavingTest {
             check(first.grants.get() == 1 && grants <= 2 && third.grants.get() == 0, "served twice, or out of turn");
             check(first.lease != second.lease && world.open.get() == grants, "not one connection for each holder");
             check(world.pool.counts().waiting() == 3 - grants, "a waiter was lost, or kept");
+        }
+    }
+
+    private static final class ExpressAgainstClose extends Race {
+        private final Asker first = world.asker(ALICE);
+        private final Lease held = world.pool.borrow(ALICE);
+
+        ExpressAgainstClose() {
+            world.openExpress(held, first, world.asker(ALICE));
+        }
+
+        @Override
+        List<Runnable> moves() {
+            return List.of(() -> held.release(REUSABLE), () -> world.pool.close(0));
+        }
+
+        @Override
+        void judge() {
+            check(first.refusals.get() > 0, "the shutdown missed a task");
         }
     }
 
