@@ -20,6 +20,11 @@ public final class SpeedBenchmark {
         String name() {
             return method + "-" + threads;
         }
+
+        /** The peer's rate of submitting differs by half from one JVM to the next. */
+        int forks(int usual) {
+            return method.equals("submit") ? 5 * usual : usual;
+        }
     }
 
     private static final List<Case> CASES = List.of(
@@ -67,7 +72,7 @@ public final class SpeedBenchmark {
         for (RunResult run : new Runner(new OptionsBuilder()
                         .include(each.workloads.getName() + "." + each.method + "$")
                         .threads(each.threads)
-                        .forks(options.number("forks"))
+                        .forks(each.forks(options.number("forks")))
                         .warmupIterations(options.number("warmups"))
                         .measurementIterations(options.number("iterations"))
                         .warmupTime(TimeValue.seconds(1))
