@@ -146,9 +146,13 @@ final class Slot implements Lease {
         overdue = false;
     }
 
-    void assignTo(Waiter next, boolean anyNode) {
+    void noteRoute(boolean anyNode) {
         roaming = anyNode;
         surplus = anyNode && lane.account.hasFreeBefore(lane.node);
+    }
+
+    void assignTo(Waiter next, boolean anyNode) {
+        noteRoute(anyNode);
         waiter = next;
     }
 

@@ -180,8 +180,7 @@ public final class SlotPool {
         Lane lane = account.lane(node);
         Slot slot = lane == null || lane.queue.size > 0 ? null : tryLane(thread, lane);
         if (slot != null) {
-            slot.roaming = false;
-            slot.surplus = false;
+            slot.noteRoute(false);
         }
         return slot;
     }
@@ -196,8 +195,7 @@ public final class SlotPool {
             Lane lane = account.lane(nodes.get((start + i) % nodes.size()));
             Slot slot = lane == null ? null : tryLane(thread, lane);
             if (slot != null) {
-                slot.roaming = true;
-                slot.surplus = account.hasFreeBefore(slot.lane.node);
+                slot.noteRoute(true);
                 return slot;
             }
             if (lane != null && lane.hasFree() && !lane.node.isFailing()) {
@@ -228,27 +226,28 @@ public final class SlotPool {
     /** Admits all of the waiters or, by throwing, none. Each then gets exactly one answer unless it is withdrawn. */
     public void submit(List<? extends Waiter> waiters) {
         Throwable stack = stack();
-        if (waiters.size() != 1) {
-            Map<String, Waiter.Batch> batches = new HashMap<>();
-            for (Waiter waiter : waiters) {
-                waiter.stack = stack;
-                waiter.batch = batches.computeIfAbsent(waiter.destination.user, user -> new Waiter.Batch());
-            }
-        } else {
-            Waiter waiter = waiters.get(0);
+        if (waiters.size() == 1) {
+            submitOne(waiters.get(0), stack);
+            return;
+        }
+        Map<String, Waiter.Batch> batches = new HashMap<>();
+        for (Waiter waiter : waiters) {
             waiter.stack = stack;
-            Destination to = waiter.destination;
-            Slot slot = tryFastPath(waiter.caller, to.user, null, to.node);
-            if (slot != null) {
-                slot.waiter = waiter;
-                waiter.granted(slot);
-                return;
-            }
-            if (limiter.tryJoinExpress(pool, waiter)) {
-                return;
-            }
+            waiter.batch = batches.computeIfAbsent(waiter.destination.user, user -> new Waiter.Batch());
         }
         enqueue(waiters);
+    }
+
+    private void submitOne(Waiter waiter, @Nullable Throwable stack) {
+        waiter.stack = stack;
+        Destination to = waiter.destination;
+        Slot slot = tryFastPath(waiter.caller, to.user, null, to.node);
+        if (slot != null) {
+            slot.waiter = waiter;
+            waiter.granted(slot);
+        } else if (!limiter.tryJoinExpress(pool, waiter)) {
+            enqueue(List.of(waiter));
+        }
     }
 
     private void enqueue(List<? extends Waiter> waiters) {
