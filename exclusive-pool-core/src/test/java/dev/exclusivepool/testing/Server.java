@@ -101,7 +101,7 @@ public abstract class Server implements AutoCloseable {
     }
 
     /** Below the ports that the system hands out, so that no client takes it while the server is stopped. */
-    private static int freePort() {
+    public static int freePort() {
         IOException last = null;
         for (int attempt = 0; attempt < 100; attempt++) {
             int candidate = ThreadLocalRandom.current().nextInt(10_000, 32_000);

@@ -392,9 +392,9 @@ class SharedCapsTest {
     @Test
     void worksOnARedisClusterOfTwoShards() {
         // By default a shard's bus is 10000 above its port, where any client's socket may be.
-        String busOfTwo = freePort();
+        String busOfTwo = "" + Server.freePort();
         try (RedisServer two = RedisServer.start("cluster-enabled=yes", "cluster-port=" + busOfTwo);
-                RedisServer one = RedisServer.start("cluster-enabled=yes", "cluster-port=" + freePort());
+                RedisServer one = RedisServer.start("cluster-enabled=yes", "cluster-port=" + Server.freePort());
                 Fleet sharded = new Fleet()) {
             Map<RedisServer, StringRedisTemplate> shards =
                     Map.of(one, sharded.client(at(one.port())), two, sharded.client(at(two.port())));
@@ -411,12 +411,6 @@ class SharedCapsTest {
 
             eventually(() -> assertThat(both).allMatch(each -> each.connections() == 3));
             assertThat(sharded.nodes.peak("app@a")).isEqualTo(6);
-        }
-    }
-
-    private static String freePort() {
-        try (RedisServer placeholder = RedisServer.start()) {
-            return "" + placeholder.port();
         }
     }
 
