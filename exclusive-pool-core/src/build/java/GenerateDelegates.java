@@ -62,7 +62,7 @@ public final class GenerateDelegates {
         }
 
         static Forwarder stream(String type) {
-            return new Forwarder("lent.Lent" + type, "java.io." + type, "java.io." + type, "");
+            return new Forwarder("handle.Lent" + type, "java.io." + type, "java.io." + type, "");
         }
 
         /** A stream stops with its loan, since that of a large object reads and writes through the connection. */
@@ -77,12 +77,12 @@ public final class GenerateDelegates {
             Forwarder.stream("Reader"),
             Forwarder.stream("Writer"),
             new Forwarder(
-                    "lent.ForwardingPgArray",
+                    "handle.ForwardingPgArray",
                     "java.sql.Array",
                     "org.postgresql.jdbc.PgArray",
                     "null, 0, (String) null"),
             new Forwarder(
-                    "lent.ForwardingPgMetaData",
+                    "handle.ForwardingPgMetaData",
                     "java.sql.ResultSetMetaData",
                     "org.postgresql.jdbc.PgResultSetMetaData",
                     "null, null"),
@@ -111,7 +111,7 @@ public final class GenerateDelegates {
                 .getTask(null, null, null, List.of("--release", arguments[0], "-proc:none"), null, null);
         Path folder = Path.of(arguments[1], "dev", "exclusivepool", "internal", "jdbc");
         for (Delegate delegate : DELEGATES) {
-            write(folder, "lent." + delegate.name(), source(delegate, compiler.getElements()));
+            write(folder, "handle." + delegate.name(), source(delegate, compiler.getElements()));
         }
         for (Forwarder forwarder : FORWARDERS) {
             write(folder, forwarder.name(), source(forwarder, compiler.getElements()));
@@ -194,7 +194,7 @@ public final class GenerateDelegates {
 
     private static String source(Delegate delegate, Elements elements) {
         String type = "java.sql." + delegate.type();
-        StringBuilder source = new StringBuilder(HEAD.formatted("lent"))
+        StringBuilder source = new StringBuilder(HEAD.formatted("handle"))
                 .append(delegate.name().endsWith("Delegate") ? "abstract " : "")
                 .append("class %s extends %s implements %s {\n".formatted(delegate.name(), delegate.parent(), type));
         source.append(constructor(delegate, type));

@@ -1,5 +1,6 @@
 package dev.exclusivepool;
 
+import java.util.Collection;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,4 +16,9 @@ public interface UserDirectory {
     /** Returns null for no such user, who is then refused unless the pool's settings list the name. */
     @Nullable
     UserProfile find(String name) throws Exception;
+
+    /** Every user, for work that visits all tenants. Null, the default, if the directory cannot list them. */
+    default @Nullable Collection<String> names() throws Exception {
+        return null;
+    }
 }

@@ -24,7 +24,7 @@ class LayersTest {
             List.of("task", "internal.jdbc.net"),
             List.of("internal.jdbc.session", "internal.jdbc.role"),
             List.of("internal.jdbc.tenant"),
-            List.of("internal.jdbc.lent"),
+            List.of("internal.jdbc.handle"),
             List.of("internal.jdbc", "internal.dolphindb"),
             List.of("jdbc", "dolphindb"),
             List.of("boot"),

@@ -8,10 +8,10 @@ import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.jdbc.JdbcPool;
 import dev.exclusivepool.internal.jdbc.JdbcSettings;
+import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.role.Roles;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
-import dev.exclusivepool.internal.jdbc.session.Setting;
 import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import java.io.PrintWriter;
 import java.sql.Connection;
@@ -21,6 +21,8 @@ import java.sql.SQLInvalidAuthorizationSpecException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
+import java.util.Arrays;
+import java.util.Collection;
 import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -287,6 +289,9 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
         private boolean replicas;
         private Duration maxLag = Roles.DEFAULT_MAX_LAG;
         private boolean readYourWrites = true;
+        private @Nullable Boolean readAllWrites;
+        private List<String> sharedObjects = List.of();
+        private Hold hold = Hold.WHILE_USED;
 
         private Builder(String url) {
             this.url = url;
@@ -367,7 +372,7 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
             return this;
         }
 
-        /** Likewise by a schema or search path, such as {@code "s_{user}, public"}; on MariaDB and MySQL a database. */
+        /** Likewise by a schema or search path, such as {@code "s_{user}"}; on MariaDB and MySQL a database. */
         public Builder sharedLoginSchema(String template) {
             sharedLogin = sharedLogin.withSchema(template);
             return this;
@@ -400,6 +405,31 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
         /** Whether a read goes only to a standby that has replayed its user's last write. True by default. */
         public Builder readYourWrites(boolean readYourWrites) {
             this.readYourWrites = readYourWrites;
+            return this;
+        }
+
+        /** Whether a read sees every commit that ended before it began. By default as {@link #readYourWrites}. */
+        public Builder readAllWrites(boolean readAllWrites) {
+            this.readAllWrites = readAllWrites;
+            return this;
+        }
+
+        /**
+         * Tables, views and routines that belong to no tenant. Tenants may use them unguarded, and work that names no user
+         * may use them and nothing else. An entry may be a comma list.
+         */
+        public Builder sharedObjects(Collection<String> names) {
+            this.sharedObjects = names.stream()
+                    .flatMap(entry -> Arrays.stream(entry.split(",")))
+                    .map(String::strip)
+                    .filter(name -> !name.isEmpty())
+                    .toList();
+            return this;
+        }
+
+        /** {@link Hold#WHILE_USED} by default. */
+        public Builder hold(Hold hold) {
+            this.hold = hold;
             return this;
         }
 
@@ -446,7 +476,10 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
                     sharedLogin,
                     replicas,
                     maxLag,
-                    readYourWrites);
+                    readYourWrites,
+                    Objects.requireNonNullElse(readAllWrites, readYourWrites),
+                    sharedObjects,
+                    hold == Hold.UNTIL_CLOSE);
         }
     }
 }

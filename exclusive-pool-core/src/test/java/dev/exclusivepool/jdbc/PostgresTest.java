@@ -10,7 +10,7 @@ import static org.awaitility.Awaitility.await;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.jdbc.lent.LentConnection;
+import dev.exclusivepool.internal.jdbc.handle.LentConnection;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.SqlServer;

@@ -1,6 +1,6 @@
 package dev.exclusivepool.boot;
 
-import dev.exclusivepool.internal.jdbc.lent.LentConnection;
+import dev.exclusivepool.internal.jdbc.handle.LentConnection;
 import java.sql.Connection;
 import java.sql.SQLException;
 import javax.sql.DataSource;

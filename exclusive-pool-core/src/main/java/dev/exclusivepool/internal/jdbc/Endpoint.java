@@ -1,12 +1,12 @@
 package dev.exclusivepool.internal.jdbc;
 
 import dev.exclusivepool.Credentials;
-import dev.exclusivepool.internal.jdbc.lent.JdbcSession;
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.handle.JdbcSession;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Nodes;
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
-import dev.exclusivepool.internal.jdbc.session.Dialect;
 import dev.exclusivepool.internal.jdbc.session.Dialects;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import java.sql.Connection;

@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.jdbc;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -17,7 +18,10 @@ public record JdbcSettings(
         SharedLogin sharedLogin,
         boolean replicas,
         Duration maxLag,
-        boolean readYourWrites) {
+        boolean readYourWrites,
+        boolean readAllWrites,
+        List<String> sharedObjects,
+        boolean holdsUntilClose) {
     /** Nearly every part can hold a secret. */
     @Override
     public String toString() {

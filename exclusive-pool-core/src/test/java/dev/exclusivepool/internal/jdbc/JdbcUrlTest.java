@@ -11,6 +11,7 @@ import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -193,7 +194,19 @@ class JdbcUrlTest {
     void theEndpointOfAUrlGoesWithItsLastConnection() {
         Endpoints endpoints = new Endpoints(
                 new JdbcSettings(
-                        "jdbc:h2:mem:a", null, Map.of(), null, Map.of(), Map.of(), SharedLogin.OFF, false, null, false),
+                        "jdbc:h2:mem:a",
+                        null,
+                        Map.of(),
+                        null,
+                        Map.of(),
+                        Map.of(),
+                        SharedLogin.OFF,
+                        false,
+                        null,
+                        false,
+                        false,
+                        List.of(),
+                        false),
                 Map.of());
         Endpoint held = endpoints.of("jdbc:h2:mem:held");
         IntStream.range(0, 1000).forEach(i -> endpoints.of("jdbc:h2:mem:t" + i));

@@ -3,7 +3,7 @@ package dev.exclusivepool.boot.web;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.internal.engine.UnknownUserException;
-import dev.exclusivepool.internal.jdbc.tenant.TenantRefusedException;
+import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;

@@ -1,14 +1,15 @@
 package dev.exclusivepool.internal.jdbc.role;
 
-import static dev.exclusivepool.internal.jdbc.session.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.session.Effects.DRAWS_KEY;
-import static dev.exclusivepool.internal.jdbc.session.Effects.ENDS;
-import static dev.exclusivepool.internal.jdbc.session.Effects.MAY_WRITE;
-import static dev.exclusivepool.internal.jdbc.session.Effects.TRANSACTION_SQL;
-import static dev.exclusivepool.internal.jdbc.session.Effects.WRITES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.RolePolicy;
 import java.sql.Connection;

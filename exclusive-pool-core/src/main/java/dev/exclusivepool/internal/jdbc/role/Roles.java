@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.jdbc.role;
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.EqualSites;
 import dev.exclusivepool.internal.node.NodePolicy;
 import dev.exclusivepool.internal.node.Reading;

@@ -2,6 +2,10 @@ package dev.exclusivepool.internal.jdbc.session;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.sql.Catalog;
+import dev.exclusivepool.internal.jdbc.sql.Definition;
+import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;

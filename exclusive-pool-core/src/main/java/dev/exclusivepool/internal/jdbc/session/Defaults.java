@@ -1,5 +1,7 @@
 package dev.exclusivepool.internal.jdbc.session;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import java.sql.SQLException;
 import java.util.EnumMap;

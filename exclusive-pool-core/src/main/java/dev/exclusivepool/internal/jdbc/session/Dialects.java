@@ -1,6 +1,17 @@
 package dev.exclusivepool.internal.jdbc.session;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.h2.H2Dialect;
+import dev.exclusivepool.internal.jdbc.db.mysql.ConnectorJDriver;
+import dev.exclusivepool.internal.jdbc.db.mysql.MariaDbDriver;
+import dev.exclusivepool.internal.jdbc.db.mysql.MySqlDialect;
+import dev.exclusivepool.internal.jdbc.db.mysql.MySqlDriver;
+import dev.exclusivepool.internal.jdbc.db.postgres.Pgjdbc;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresDialect;
+import dev.exclusivepool.internal.jdbc.db.sqlite.SqliteDialect;
+import dev.exclusivepool.internal.jdbc.db.sqlserver.SqlServerDialect;
 import dev.exclusivepool.internal.jdbc.net.Database;
+import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.lang.ref.WeakReference;
 import java.sql.Connection;
 import java.sql.SQLException;

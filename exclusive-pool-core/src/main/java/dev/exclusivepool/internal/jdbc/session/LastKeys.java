@@ -1,13 +1,15 @@
 package dev.exclusivepool.internal.jdbc.session;
 
-import static dev.exclusivepool.internal.jdbc.session.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.session.Effects.DRAWS_KEY;
-import static dev.exclusivepool.internal.jdbc.session.Effects.GUESSED;
-import static dev.exclusivepool.internal.jdbc.session.Effects.LOOKS_BACK;
-import static dev.exclusivepool.internal.jdbc.session.Effects.MAY_RECALL;
-import static dev.exclusivepool.internal.jdbc.session.Effects.RECALLS_KEY;
-import static dev.exclusivepool.internal.jdbc.session.Effects.RECALLS_SEQUENCE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.GUESSED;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_RECALL;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.RECALLS_KEY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.RECALLS_SEQUENCE;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.SQLException;
 import java.util.HashSet;
 import java.util.Set;

@@ -1,5 +1,9 @@
 package dev.exclusivepool.internal.jdbc.session;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.Setting;
+import dev.exclusivepool.internal.jdbc.sql.SqlLexer;
+import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.time.Duration;

@@ -1,20 +1,25 @@
 package dev.exclusivepool.internal.jdbc.session;
 
-import static dev.exclusivepool.internal.jdbc.session.Effects.BINDS_TYPES;
-import static dev.exclusivepool.internal.jdbc.session.Effects.CHANGES;
-import static dev.exclusivepool.internal.jdbc.session.Effects.DEFINES;
-import static dev.exclusivepool.internal.jdbc.session.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.session.Effects.DRAWS_KEY;
-import static dev.exclusivepool.internal.jdbc.session.Effects.LOOKS_BACK;
-import static dev.exclusivepool.internal.jdbc.session.Effects.MAY_WRITE;
-import static dev.exclusivepool.internal.jdbc.session.Effects.NEEDS_REPORT;
-import static dev.exclusivepool.internal.jdbc.session.Effects.TEMPORARY;
-import static dev.exclusivepool.internal.jdbc.session.Effects.UNDOABLE;
-import static dev.exclusivepool.internal.jdbc.session.Effects.UNREAD;
-import static dev.exclusivepool.internal.jdbc.session.Effects.WRITES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.BINDS_TYPES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DEFINES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.NEEDS_REPORT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.TEMPORARY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.UNDOABLE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.UNREAD;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
 import dev.exclusivepool.Connector.Login;
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup.Reset;
+import dev.exclusivepool.internal.jdbc.sql.Catalog;
+import dev.exclusivepool.internal.jdbc.sql.Effects;
+import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;

@@ -1,12 +1,13 @@
 package dev.exclusivepool.internal.jdbc.tenant;
 
-import static dev.exclusivepool.internal.jdbc.session.Effects.BATCH;
-import static dev.exclusivepool.internal.jdbc.session.Effects.CHANGES;
-import static dev.exclusivepool.internal.jdbc.session.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.session.Effects.LOOKS_BACK;
-import static dev.exclusivepool.internal.jdbc.session.Effects.SETS_LOCALLY;
-import static dev.exclusivepool.internal.jdbc.session.Effects.TRANSACTION_SQL;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.BATCH;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.SETS_LOCALLY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
 
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
 import java.sql.SQLException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;

@@ -2,9 +2,13 @@ package dev.exclusivepool.internal.jdbc.tenant;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
+import dev.exclusivepool.internal.jdbc.db.h2.H2Switch;
+import dev.exclusivepool.internal.jdbc.db.mysql.MySqlSwitch;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresSwitch;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.session.Dialect;
 import java.net.URLEncoder;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -27,9 +31,9 @@ public record SharedLogin(
         @Nullable String url) {
     public static final SharedLogin OFF = new SharedLogin(null, null, List.of(), null);
 
-    static final String USER = "{user}";
+    public static final String USER = "{user}";
     /** PostgreSQL cuts a longer name short, and then finds whatever has the shorter one. */
-    static final int POSTGRESQL_NAME_BYTES = 63;
+    public static final int POSTGRESQL_NAME_BYTES = 63;
 
     private static final Pattern SETTING = Pattern.compile("[A-Za-z_]\\w*(\\.[A-Za-z_]\\w*)*");
     /** What means the same in every part of every driver's URL. Hosts and many databases ignore letter case. */
@@ -160,12 +164,12 @@ public record SharedLogin(
     }
 
     @Nullable
-    String roleOf(String tenant) {
+    public String roleOf(String tenant) {
         return role == null ? null : role.replace(USER, tenant);
     }
 
     /** {@code reserved}: the schemas that belong to no tenant. Nor do those that the path lists for everyone. */
-    List<String> schemasOf(String tenant, Pattern reserved) throws SQLException {
+    public List<String> schemasOf(String tenant, Pattern reserved) throws SQLException {
         List<String> path = new ArrayList<>();
         for (String template : schemas) {
             String schema = template.replace(USER, tenant);

@@ -1,12 +1,14 @@
 package dev.exclusivepool.internal.jdbc.tenant;
 
-import static dev.exclusivepool.internal.jdbc.session.Effects.BATCH;
-import static dev.exclusivepool.internal.jdbc.session.Effects.BEGINS;
-import static dev.exclusivepool.internal.jdbc.session.Effects.CHANGES;
-import static dev.exclusivepool.internal.jdbc.session.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.session.Effects.ENDS;
-import static dev.exclusivepool.internal.jdbc.session.Effects.SETS_LOCALLY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.BATCH;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.BEGINS;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.SETS_LOCALLY;
 
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresSwitch;
 import java.sql.SQLException;
 import java.sql.SQLNonTransientException;
 import java.util.Objects;

@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.jdbc.session;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import java.lang.ref.WeakReference;
 import java.lang.reflect.Proxy;

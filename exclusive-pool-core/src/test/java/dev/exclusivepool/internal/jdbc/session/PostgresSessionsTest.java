@@ -5,7 +5,11 @@ import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.net.Database;
+import dev.exclusivepool.internal.jdbc.sql.Catalog;
+import dev.exclusivepool.internal.jdbc.sql.Effects;
+import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.SessionReset;
 import dev.exclusivepool.testing.PgBouncerServer;

@@ -8,8 +8,9 @@ import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
 import dev.exclusivepool.internal.jdbc.net.Database;
-import dev.exclusivepool.internal.jdbc.session.Dialect;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.SessionReset;
 import dev.exclusivepool.testing.PgBouncerServer;

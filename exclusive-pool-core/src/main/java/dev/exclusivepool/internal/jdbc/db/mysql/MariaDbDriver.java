@@ -1,0 +1,65 @@
+package dev.exclusivepool.internal.jdbc.db.mysql;
+
+import java.lang.module.ModuleDescriptor.Version;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import org.jspecify.annotations.Nullable;
+import org.mariadb.jdbc.Configuration;
+import org.mariadb.jdbc.client.ServerVersion;
+
+/** MariaDB's own driver. Loaded only for its connections. */
+public final class MariaDbDriver implements MySqlDriver {
+    /** Earlier ones skip the report in the wrong buffer, and take what follows for the name of the database. */
+    private static final Version UNDERSTANDS_REPORTS = Version.parse("3.5.10");
+
+    private final org.mariadb.jdbc.Connection connection;
+
+    private MariaDbDriver(org.mariadb.jdbc.Connection connection) {
+        this.connection = connection;
+    }
+
+    public static @Nullable MySqlDriver of(Connection connection) throws SQLException {
+        return connection.isWrapperFor(org.mariadb.jdbc.Connection.class)
+                ? new MariaDbDriver(connection.unwrap(org.mariadb.jdbc.Connection.class))
+                : null;
+    }
+
+    @Override
+    public int serverStatus() {
+        return connection.getContext().getServerStatus();
+    }
+
+    @Override
+    public boolean canReset() {
+        Configuration options = connection.getContext().getConf();
+        ServerVersion server = connection.getContext().getVersion();
+        // With other servers, the driver's reset() silently does less.
+        return server.isMariaDBServer()
+                && server.versionGreaterOrEqual(10, 4, 0)
+                && options.useResetConnection()
+                && options.initSql() == null
+                && !String.valueOf(options.sessionVariables()).contains("@");
+    }
+
+    @Override
+    public void reset() throws SQLException {
+        connection.reset();
+    }
+
+    @Override
+    public boolean understandsReports() throws SQLException {
+        return Version.parse(connection.getMetaData().getDriverVersion()).compareTo(UNDERSTANDS_REPORTS) >= 0;
+    }
+
+    @Override
+    public boolean tracksTransactions() {
+        return true;
+    }
+
+    /** Unlike Statement.cancel(), this still works after the connection has closed. */
+    @Override
+    public void cancel(@Nullable Statement running) throws SQLException {
+        connection.cancelCurrentQuery();
+    }
+}

@@ -1,0 +1,88 @@
+package dev.exclusivepool.internal.jdbc.db.mysql;
+
+import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toUnmodifiableSet;
+
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
+import dev.exclusivepool.internal.node.Position;
+import dev.exclusivepool.internal.node.Reading;
+import dev.exclusivepool.internal.node.Reading.Access;
+import dev.exclusivepool.internal.node.Reading.Lineage;
+import dev.exclusivepool.internal.node.Reading.Log;
+import java.util.Arrays;
+import java.util.List;
+
+/**
+ * MariaDB's role and place in the binary log. It has no timelines, but the number of transactions that a primary had
+ * replayed when it stopped being a replica rises with each promotion just as well.
+ */
+public final class MariaDbRole {
+    public static final RoleQuery PLAIN =
+            RoleQuery.of("select @@global.read_only", row -> Reading.plain(isOff(row.getString(1))));
+
+    /** The sums stand in a table of their own: in one select list with them, read_only reads as 0. */
+    public static final RoleQuery FULL = RoleQuery.of(
+            """
+            select @@global.read_only, @@global.server_id, @@global.gtid_current_pos, @@global.gtid_slave_pos,
+                replicating, unix_timestamp() - uptime
+            from (select sum(if(variable_name = 'SLAVES_RUNNING', variable_value, 0)) as replicating,
+                    sum(if(variable_name = 'UPTIME', variable_value, 0)) as uptime
+                from information_schema.global_status where variable_name in ('SLAVES_RUNNING', 'UPTIME')) status
+            limit 1""",
+            row -> parse(
+                    !isOff(row.getString(1)),
+                    row.getString(2),
+                    row.getString(3),
+                    row.getString(4),
+                    row.getLong(5) > 0,
+                    row.getString(6)));
+
+    private MariaDbRole() {}
+
+    private static boolean isOff(String value) {
+        return value.equals("0") || value.equalsIgnoreCase("off");
+    }
+
+    static Reading parse(
+            boolean readOnly, String id, String currentPos, String slavePos, boolean replicating, String run) {
+        List<Gtid> current = Gtid.list(currentPos);
+        List<Gtid> replayed = Gtid.list(slavePos);
+        boolean wroteLast = current.stream().anyMatch(gtid -> gtid.server.equals(id));
+        Access access;
+        if (readOnly) {
+            access = Access.READ_ONLY;
+        } else if (wroteLast || (replayed.isEmpty() && !replicating)) {
+            access = Access.PRIMARY;
+        } else {
+            access = replicating ? Access.UNGUARDED_REPLICA : Access.DETACHED;
+        }
+        boolean replica = readOnly || access == Access.UNGUARDED_REPLICA;
+        long timeline = readOnly || replicating
+                ? 0
+                : 1 + replayed.stream().mapToLong(Gtid::sequence).sum();
+        return new Reading(
+                access,
+                new Lineage(
+                        "",
+                        timeline,
+                        id,
+                        replayed.stream()
+                                // One that has written since has left that primary.
+                                .filter(gtid -> !replica || current.contains(gtid))
+                                .map(Gtid::server)
+                                .collect(toUnmodifiableSet())),
+                Log.at(new Position((replica ? replayed : current)
+                        .stream().collect(toMap(Gtid::domain, Gtid::sequence, Math::max)))),
+                run);
+    }
+
+    private record Gtid(long domain, String server, long sequence) {
+        static List<Gtid> list(String text) {
+            return Arrays.stream(text.split(","))
+                    .filter(gtid -> !gtid.isBlank())
+                    .map(gtid -> gtid.strip().split("-", -1))
+                    .map(parts -> new Gtid(Long.parseLong(parts[0]), parts[1], Long.parseLong(parts[2])))
+                    .toList();
+        }
+    }
+}

@@ -1,0 +1,91 @@
+package dev.exclusivepool.internal.jdbc.db.postgres;
+
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
+import dev.exclusivepool.internal.node.Position;
+import dev.exclusivepool.internal.node.Reading;
+import dev.exclusivepool.internal.node.Reading.Access;
+import dev.exclusivepool.internal.node.Reading.Lineage;
+import dev.exclusivepool.internal.node.Reading.Log;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+
+/**
+ * PostgreSQL's role, timeline and place in the write-ahead log.
+ *
+ * <p>A standby's timeline shows at once only to members of pg_read_all_stats; its control file follows minutes later.
+ * Until then it proves whom it follows by a fingerprint: the very byte and transaction number that the primary is at.
+ */
+public final class PostgresRole {
+    private static final long SMALLEST_LOG_FILE = 1 << 20;
+
+    /** A default that comes from the role, the client or the session says nothing about the server. */
+    private static final String FROZEN = """
+            case when pg_catalog.current_setting('default_transaction_read_only') = 'on' then (
+                select source not in (%s'user', 'database user', 'client', 'session')
+                from pg_catalog.pg_settings where name = 'default_transaction_read_only') else false end""";
+
+    /** "offset 0" has the server decide once whether it is in recovery, even while it is being promoted. */
+    private static final String FULL = """
+            select standby, %s as frozen,
+                (pg_catalog.pg_control_system()).system_identifier as cluster,
+                case when standby then greatest(
+                    (pg_catalog.pg_control_checkpoint()).timeline_id,
+                    (pg_catalog.pg_control_recovery()).min_recovery_end_timeline,
+                    (pg_catalog.pg_stat_get_wal_receiver()).received_tli)
+                else ('x' || pg_catalog.left(pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()), 8))::bit(32)::int
+                end as timeline,
+                case when standby then pg_catalog.pg_last_wal_replay_lsn()
+                    else pg_catalog.pg_current_wal_flush_lsn() end - '0/0' as shipped,
+                case when standby then pg_catalog.pg_last_wal_replay_lsn()
+                    else pg_catalog.pg_current_wal_insert_lsn() end - '0/0' as reached,
+                pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot()) as next_xid,
+                pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()) as oldest_xid,
+                extract(epoch from pg_catalog.current_setting('wal_writer_delay')::interval) * 1000 as writer_delay,
+                extract(epoch from pg_catalog.pg_postmaster_start_time()) as run
+            from (select pg_catalog.pg_is_in_recovery() as standby offset 0) state""";
+
+    private PostgresRole() {}
+
+    /** {@code usersOwn}: whether the database is one user's, whose being read-only says nothing about the server either. */
+    public static List<RoleQuery> queries(boolean usersOwn) {
+        String frozen = FROZEN.formatted(usersOwn ? "'database', " : "");
+        return List.of(
+                new Full(RoleQuery.of(FULL.formatted(frozen), PostgresRole::parse)),
+                RoleQuery.of(
+                        "select pg_catalog.pg_is_in_recovery() or " + frozen, row -> Reading.plain(!row.getBoolean(1))),
+                RoleQuery.METADATA);
+    }
+
+    public record Full(RoleQuery query) implements RoleQuery {
+        @Override
+        public Reading read(Connection connection) throws SQLException {
+            return query.read(connection);
+        }
+    }
+
+    private static Reading parse(ResultSet row) throws SQLException {
+        boolean standby = row.getBoolean("standby");
+        String timeline = row.getString("timeline");
+        long shipped = row.getLong("shipped");
+        return new Reading(
+                standby || row.getBoolean("frozen") ? Access.READ_ONLY : Access.PRIMARY,
+                new Lineage(
+                        Long.toUnsignedString(row.getLong("cluster")),
+                        Long.parseLong(timeline),
+                        timeline,
+                        standby ? Set.of(timeline) : Set.of()),
+                new Log(
+                        Position.of(row.getLong("reached")),
+                        Position.of(shipped),
+                        // Without synchronous_commit, a commit is flushed within three of the WAL writer's rounds.
+                        Duration.ofMillis(3 * row.getLong("writer_delay")),
+                        // Two idle servers that each close a log file meet at its end.
+                        shipped % SMALLEST_LOG_FILE == 0 ? "" : shipped + "/" + row.getString("next_xid"),
+                        row.getLong(standby ? "oldest_xid" : "next_xid")),
+                row.getString("run"));
+    }
+}

@@ -1,0 +1,178 @@
+package dev.exclusivepool.internal.jdbc.db.postgres;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import java.io.FilterOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Sends a command to PostgreSQL ahead of whatever the driver writes next, in the same round trip, and keeps the answers
+ * to it from the driver.
+ *
+ * <p>The command goes as BEGIN, itself and COMMIT in the extended protocol, with no Sync after them. The COMMIT means
+ * that no rollback of the holder's can undo it. The lack of a Sync means that, should it fail, the server skips all that
+ * the driver sent after it; the connection then ends. So nothing ever runs without the command having taken effect.
+ *
+ * <p>The driver's lock guards the streams, and {@link #queue} is called only while the driver is idle.
+ */
+final class Prelude {
+    private static final byte[] BEGIN = messages("BEGIN");
+    private static final byte[] COMMIT = messages("COMMIT");
+    private static final int HEADER = 5;
+
+    final InputStream input;
+    final OutputStream output;
+
+    private byte @Nullable [] queued;
+    /** The commands that were sent and have not completed. */
+    private int unanswered;
+
+    Prelude(InputStream fromServer, OutputStream toServer) {
+        input = new Answers(fromServer);
+        output = new Requests(toServer);
+    }
+
+    /** Takes ASCII, and replaces a command that has not been sent. No transaction may be open. */
+    void queue(String command) {
+        queued = messages(command);
+    }
+
+    /** Whether every command has been sent, and has completed. */
+    boolean isAnswered() {
+        return queued == null && unanswered == 0;
+    }
+
+    /** Parse, Bind and Execute, of the unnamed statement and portal. */
+    private static byte[] messages(String sql) {
+        byte[] text = sql.getBytes(US_ASCII);
+        return ByteBuffer.allocate(text.length + 32)
+                .put((byte) 'P')
+                .putInt(text.length + 8)
+                .put((byte) 0)
+                .put(text)
+                .put(new byte[3])
+                .put((byte) 'B')
+                .putInt(12)
+                .put(new byte[8])
+                .put((byte) 'E')
+                .putInt(9)
+                .array();
+    }
+
+    private final class Requests extends FilterOutputStream {
+        Requests(OutputStream toServer) {
+            super(toServer);
+        }
+
+        @Override
+        public void write(int value) throws IOException {
+            write(new byte[] {(byte) value}, 0, 1);
+        }
+
+        @Override
+        public void write(byte[] bytes, int offset, int length) throws IOException {
+            byte[] command = queued;
+            if (command == null) {
+                out.write(bytes, offset, length);
+                return;
+            }
+            queued = null;
+            unanswered += 3;
+            out.write(ByteBuffer.allocate(BEGIN.length + command.length + COMMIT.length + length)
+                    .put(BEGIN)
+                    .put(command)
+                    .put(COMMIT)
+                    .put(bytes, offset, length)
+                    .array());
+        }
+    }
+
+    /** Follows every message's bounds, since a read may end anywhere, and a notification may come at any time. */
+    private final class Answers extends InputStream {
+        private final InputStream in;
+        /** How much of the current message's header has been read. */
+        private int header;
+        /** Its length while the header is read, and then what is left of its body. */
+        private int remaining;
+
+        private boolean hidden;
+        private boolean failed;
+
+        Answers(InputStream fromServer) {
+            in = fromServer;
+        }
+
+        @Override
+        public int read() throws IOException {
+            byte[] one = new byte[1];
+            return read(one, 0, 1) < 0 ? -1 : one[0] & 0xff;
+        }
+
+        @Override
+        public int read(byte[] bytes, int offset, int length) throws IOException {
+            int kept = 0;
+            while (kept == 0 && length > 0) {
+                if (failed && header == 0) {
+                    throw new IOException("The tenant could not be set, so the server ran nothing after that");
+                }
+                int read = in.read(bytes, offset, length);
+                if (read < 0) {
+                    return read;
+                }
+                kept = filter(bytes, offset, offset + read) - offset;
+            }
+            return kept;
+        }
+
+        /** Moves the driver's bytes to the front, and returns where they end. The server's error is the last of them. */
+        private int filter(byte[] bytes, int start, int end) {
+            int kept = start;
+            for (int at = start; at < end && !(failed && header == 0); ) {
+                int count = 1;
+                if (header < HEADER) {
+                    readHeader(bytes[at]);
+                } else {
+                    count = Math.min(remaining, end - at);
+                    remaining -= count;
+                }
+                if (!hidden) {
+                    if (kept != at) {
+                        System.arraycopy(bytes, at, bytes, kept, count);
+                    }
+                    kept += count;
+                }
+                at += count;
+                if (header == HEADER && remaining == 0) {
+                    header = 0;
+                }
+            }
+            return kept;
+        }
+
+        private void readHeader(byte next) {
+            if (header == 0) {
+                // ParseComplete, BindComplete and CommandComplete.
+                hidden = unanswered > 0 && (next == '1' || next == '2' || next == 'C');
+                failed = unanswered > 0 && next == 'E';
+                unanswered -= hidden && next == 'C' ? 1 : 0;
+            } else {
+                remaining = (remaining << 8 | (next & 0xff)) - (header == HEADER - 1 ? Integer.BYTES : 0);
+            }
+            header++;
+        }
+
+        @Override
+        public int available() throws IOException {
+            return unanswered > 0 ? 0 : in.available();
+        }
+
+        @Override
+        public void close() throws IOException {
+            in.close();
+        }
+    }
+}

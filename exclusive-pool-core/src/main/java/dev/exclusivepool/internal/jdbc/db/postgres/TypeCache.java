@@ -1,0 +1,50 @@
+package dev.exclusivepool.internal.jdbc.db.postgres;
+
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.postgresql.core.TypeInfo;
+
+/**
+ * What pgjdbc remembers of types. It looks a name up in the search path once, so it would send one tenant's array with
+ * the type of another's schema. The driver has no method that empties this cache.
+ */
+final class TypeCache {
+    private static final String NO_ACCESS = "A shared login needs access to the driver's cache of types";
+
+    private final List<Entries> maps = new ArrayList<>();
+
+    @SuppressWarnings("unchecked") // Each map is only given back its own entries.
+    TypeCache(TypeInfo driver) throws SQLException {
+        try {
+            for (Field field : driver.getClass().getDeclaredFields()) {
+                if (Map.class.isAssignableFrom(field.getType()) && !Modifier.isStatic(field.getModifiers())) {
+                    field.setAccessible(true);
+                    Map<Object, Object> live = (Map<Object, Object>) field.get(driver);
+                    maps.add(new Entries(live, new HashMap<>(live)));
+                }
+            }
+        } catch (IllegalAccessException | RuntimeException e) {
+            throw new SQLException(NO_ACCESS, "42000", e);
+        }
+        if (maps.isEmpty()) {
+            throw new SQLException(NO_ACCESS + ", which this version of it keeps elsewhere", "42000");
+        }
+    }
+
+    /** Leaves the types that the driver knew at login. */
+    void forget() {
+        for (Entries map : maps) {
+            if (!map.live.equals(map.atLogin)) {
+                map.live.clear();
+                map.live.putAll(map.atLogin);
+            }
+        }
+    }
+
+    private record Entries(Map<Object, Object> live, Map<Object, Object> atLogin) {}
+}

@@ -1,0 +1,5 @@
+/** PostgreSQL, through pgjdbc. */
+@NullMarked
+package dev.exclusivepool.internal.jdbc.db.postgres;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** SQL Server. */
+@NullMarked
+package dev.exclusivepool.internal.jdbc.db.sqlserver;
+
+import org.jspecify.annotations.NullMarked;

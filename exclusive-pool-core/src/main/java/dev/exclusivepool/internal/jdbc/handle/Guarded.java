@@ -1,0 +1,67 @@
+package dev.exclusivepool.internal.jdbc.handle;
+
+import java.sql.Array;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Wrapper;
+import org.jspecify.annotations.Nullable;
+
+/** Stands in for an object of the driver's that can reach the connection, and works only while the loan runs. */
+abstract class Guarded {
+    final LentConnection loan;
+    final Object driverObject;
+
+    Guarded(LentConnection loan, Object driverObject) {
+        this.loan = loan;
+        this.driverObject = driverObject;
+    }
+
+    final LentConnection loan() {
+        return loan;
+    }
+
+    final void enter() throws SQLException {
+        if (loan.hasEnded()) {
+            throw Loan.returned();
+        }
+    }
+
+    final SQLException failed(SQLException failure) {
+        return loan.failed(failure);
+    }
+
+    @Nullable
+    ResultSet results(@Nullable ResultSet results) {
+        return results == null ? null : loan.track(new LentResultSet(loan, results, null));
+    }
+
+    public final <T> T unwrap(Class<T> type) throws SQLException {
+        return unwrap(loan, this, (Wrapper) driverObject, type);
+    }
+
+    public final boolean isWrapperFor(Class<?> type) throws SQLException {
+        return isWrapperFor(loan, this, (Wrapper) driverObject, type);
+    }
+
+    /** The driver's text, since that is how some drivers read an array that is not their own. */
+    @Override
+    public final String toString() {
+        return loan.hasEnded() && !(this instanceof Array) ? "(closed)" : driverObject.toString();
+    }
+
+    /** As on HikariCP, even a JDBC interface gives the driver's object, which callers then cast. */
+    static <T> T unwrap(Loan loan, Object guard, Wrapper driverObject, Class<T> type) throws SQLException {
+        loan.enter();
+        if (type.isInstance(guard) && !type.isInstance(driverObject)) {
+            return type.cast(guard);
+        }
+        T unwrapped = type.isInstance(driverObject) ? type.cast(driverObject) : driverObject.unwrap(type);
+        loan.beforeUnwrap();
+        return unwrapped;
+    }
+
+    static boolean isWrapperFor(Loan loan, Object guard, Wrapper driverObject, Class<?> type) throws SQLException {
+        loan.enter();
+        return type.isInstance(guard) || type.isInstance(driverObject) || driverObject.isWrapperFor(type);
+    }
+}
