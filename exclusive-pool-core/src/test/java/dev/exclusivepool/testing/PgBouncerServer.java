@@ -35,7 +35,10 @@ public final class PgBouncerServer extends Server {
 
     /** Starts in transaction mode, with settings such as {@code "default_pool_size=1"} or {@code "pool_mode=session"}. */
     public static PgBouncerServer before(PostgresServer postgres, String... settings) {
-        PgBouncerServer server = new PgBouncerServer(Programs.require("pgbouncer", "pgbouncer", "/usr/sbin"));
+        PgBouncerServer server = new PgBouncerServer(
+                Programs.newerPostgres()
+                        ? Programs.newer("usr/sbin/pgbouncer")
+                        : Programs.require("pgbouncer", "pgbouncer", "/usr/sbin"));
         return unchecked(() -> {
             Path users =
                     server.write("users.txt", "\"%s\" \"%s\"%n".formatted(SqlServer.ADMIN, SqlServer.ADMIN_PASSWORD));
@@ -48,9 +51,10 @@ public final class PgBouncerServer extends Server {
         });
     }
 
-    /** Without named statements, which PgBouncer before 1.21 cannot follow from one server session to the next. */
+    /** Turns named statements off for a PgBouncer before 1.21, which cannot follow them from one session to the next. */
     public String url() {
-        return "jdbc:postgresql://" + node() + "/" + SqlServer.DATABASE + "?prepareThreshold=0";
+        return "jdbc:postgresql://" + node() + "/" + SqlServer.DATABASE
+                + (Programs.newerPostgres() ? "" : "?prepareThreshold=0");
     }
 
     private Path write(String name, String text) throws IOException {

@@ -43,7 +43,7 @@ public final class PostgresServer extends SqlServer {
      *     for administrators, and the kit's own session takes one
      */
     public static PostgresServer start(String... settings) {
-        Path postgres = Programs.require("postgres", "postgresql", debianFolders());
+        Path postgres = program();
         PostgresServer server = new PostgresServer(postgres, List.of(settings));
         return unchecked(() -> {
             Workspace.run("cp", "-Rp", template(postgres).toString(), server.folder.toString());
@@ -58,7 +58,7 @@ public final class PostgresServer extends SqlServer {
 
     /** A server without data, which {@link #copy} starts. */
     static PostgresServer blank(List<String> settings) {
-        return new PostgresServer(Programs.require("postgres", "postgresql", debianFolders()), settings);
+        return new PostgresServer(program(), settings);
     }
 
     /** Replaces this server's data with a backup of the primary's, and starts it as a standby. */
@@ -86,9 +86,15 @@ public final class PostgresServer extends SqlServer {
         return "host=%s port=%d user=%s password=%s".formatted(HOST, server.port(), ADMIN, ADMIN_PASSWORD);
     }
 
+    private static Path program() {
+        return Programs.newerPostgres()
+                ? Path.of(versionsIn(Programs.newer("usr/lib/postgresql"))[0], "postgres")
+                : Programs.require("postgres", "postgresql", versionsIn(Path.of("/usr/lib/postgresql")));
+    }
+
     /** Debian keeps the server's programs off the PATH, in a folder for each version. */
-    private static String[] debianFolders() {
-        File[] versions = new File("/usr/lib/postgresql").listFiles();
+    private static String[] versionsIn(Path folder) {
+        File[] versions = folder.toFile().listFiles();
         return Stream.ofNullable(versions)
                 .flatMap(Stream::of)
                 .map(version -> version + "/bin")

@@ -27,7 +27,29 @@ public final class Programs {
                 .map(folder -> Path.of(folder, program).toAbsolutePath())
                 .filter(Files::isExecutable)
                 .findFirst()
-                .orElseThrow(() -> missing(program, debianPackage, "true".equalsIgnoreCase(System.getenv("CI"))));
+                .orElseThrow(() -> missing(program, debianPackage, inCi()));
+    }
+
+    /** Whether the tests of PostgreSQL and PgBouncer run on the {@link #newer} ones: {@code NEWER_POSTGRES=true}. */
+    public static boolean newerPostgres() {
+        return Boolean.parseBoolean(setting("NEWER_POSTGRES"));
+    }
+
+    /** A file or folder below {@code NEWER_SERVERS}, where {@code .ci/newer-servers} has unpacked it. */
+    static Path newer(String path) {
+        String root = setting("NEWER_SERVERS");
+        if (root.isEmpty() || !Files.exists(Path.of(root, path))) {
+            throw missing(path, "from unstable: run .ci/newer-servers and set NEWER_SERVERS", inCi());
+        }
+        return Path.of(root, path).toAbsolutePath();
+    }
+
+    private static boolean inCi() {
+        return "true".equalsIgnoreCase(System.getenv("CI"));
+    }
+
+    private static String setting(String name) {
+        return System.getProperty(name, System.getenv().getOrDefault(name, ""));
     }
 
     static RuntimeException missing(String program, String debianPackage, boolean ci) {

@@ -27,9 +27,13 @@ import org.opentest4j.TestAbortedException;
 /** Every other test believes the kit's counts and faults, so they are checked first. */
 class TestKitTest {
     @ParameterizedTest
-    @ValueSource(strings = {"PostgreSQL", "MariaDB"})
+    @ValueSource(strings = {"PostgreSQL", "MariaDB", "MySQL"})
     void aSqlServerChecksPasswordsCountsSessionsAndKeepsItsData(String kind) throws Exception {
-        try (SqlServer server = kind.equals("MariaDB") ? MariaDbServer.start() : PostgresServer.start()) {
+        try (SqlServer server = switch (kind) {
+            case "MariaDB" -> MariaDbServer.start();
+            case "MySQL" -> MySqlServer.start();
+            default -> PostgresServer.start();
+        }) {
             server.createUser("alice", "it's \\ secret");
             server.execute("create table t (n int)");
             assertThatThrownBy(() -> DriverManager.getConnection(server.url(), "alice", "wrong"))
