@@ -39,5 +39,10 @@ public interface PoolObserver {
         default @Nullable String traceId() {
             return null;
         }
+
+        /** The request that the holder serves, such as its method and path. Shown with the holder in a snapshot. */
+        default @Nullable String request() {
+            return null;
+        }
     }
 }

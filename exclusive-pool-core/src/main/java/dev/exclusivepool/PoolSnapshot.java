@@ -51,6 +51,8 @@ public record PoolSnapshot(
      * @param id names this loan to {@link ExclusivePool#endHolder}
      * @param statement the last one, with its literals masked
      * @param serverSession what the server calls the session, such as PostgreSQL's process id
+     * @param pinnedBy why the holder keeps the connection between its statements
+     * @param request the request that the holder serves
      */
     public record Holder(
             long id,
@@ -60,5 +62,8 @@ public record PoolSnapshot(
             Duration heldFor,
             @Nullable String statement,
             @Nullable String serverSession,
-            @Nullable String traceId) {}
+            @Nullable String traceId,
+            Session.HolderState state,
+            @Nullable String pinnedBy,
+            @Nullable String request) {}
 }

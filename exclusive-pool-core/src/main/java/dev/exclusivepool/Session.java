@@ -8,6 +8,9 @@ public interface Session<C> {
     /** Gives a task its view of the connection, on the task's thread and with the task's route bound. If it throws, the task fails and {@link #reclaim} follows. */
     C lend() throws Exception;
 
+    /** Called before each {@link #lend} with the statement timeout of the task's user, or null for none. */
+    default void limitStatements(@Nullable Duration timeout) {}
+
     /**
      * Ends the loan, on the task's thread: disables the view, rolls back and resets, within a bounded time.
      *
@@ -55,6 +58,16 @@ public interface Session<C> {
         return true;
     }
 
+    /** What the holder is doing with the connection. Asked from any thread, without I/O or a lock. */
+    default HolderState holderState() {
+        return HolderState.RUNNING;
+    }
+
+    /** Why the holder keeps the connection between its statements, or null. Asked from any thread, without I/O. */
+    default @Nullable String pinnedBy() {
+        return null;
+    }
+
     /** The holder's last statement with its literals masked, or null. Asked from any thread, without I/O. */
     default @Nullable String lastStatement() {
         return null;
@@ -63,6 +76,14 @@ public interface Session<C> {
     /** What the server calls this session, or null. Asked from any thread, without I/O. */
     default @Nullable String serverSession() {
         return null;
+    }
+
+    /** What a holder is doing. */
+    enum HolderState {
+        /** It is waiting for the server. */
+        RUNNING,
+        IDLE,
+        IDLE_IN_TRANSACTION
     }
 
     /** What is to become of a connection that has been returned. */

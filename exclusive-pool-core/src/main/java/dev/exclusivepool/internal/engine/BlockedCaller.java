@@ -5,11 +5,18 @@ import org.jspecify.annotations.Nullable;
 
 /** A waiter that parks its own thread. */
 final class BlockedCaller extends Waiter {
+    private final boolean begun;
     private volatile @Nullable Slot slot;
     private volatile @Nullable Failure failure;
 
-    BlockedCaller(Destination destination) {
+    BlockedCaller(Destination destination, boolean begun) {
         super(destination);
+        this.begun = begun;
+    }
+
+    @Override
+    boolean hasBegun() {
+        return begun;
     }
 
     @Override

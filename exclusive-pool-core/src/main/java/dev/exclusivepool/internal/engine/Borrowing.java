@@ -36,18 +36,57 @@ final class Borrowing {
 
     /** Waits at most the connection timeout. */
     Slot borrow(Route route, Object key) {
-        NodeGroup group = router.groupOf(route, key);
+        return borrow(route, key, router.groupOf(route, key), false);
+    }
+
+    Slot borrowAgain(Route route, Object key, @Nullable String node) {
+        NodeGroup group = router.groupOf(node == null ? route : Route.node(node), key);
+        // In a pool of one node, it joins the queue of the user's new work, so that it can go before that.
+        return borrow(
+                route, key, node != null && parts.nodes.names().size() == 1 ? namedGroup(route, key) : group, true);
+    }
+
+    /** Where the route leads, without choosing a standby for it. */
+    private NodeGroup namedGroup(Route route, Object key) {
+        return route.nodeName() == null ? parts.nodes.unpinned : router.groupOf(route, key);
+    }
+
+    private Slot borrow(Route route, Object key, NodeGroup group, boolean begun) {
         Throwable stack = stack();
         Slot slot = tryFastPath(key, group);
         if (slot == null) {
             Destination to = router.destination(route, key, group);
             slot = tryTakeOver(to);
             if (slot == null) {
-                return await(to, false, stack);
+                return await(new BlockedCaller(to, begun), false, stack);
             }
         }
         slot.beginLoan(false, false, stack);
         return slot;
+    }
+
+    boolean canServe(Route route, Object key) {
+        NodeGroup asked = namedGroup(route, key);
+        User user = users.find(key);
+        Profile profile = user == null ? null : user.profile();
+        NodeGroup group = user == null ? null : user.groupFor(asked);
+        if (profile == null || group == null) {
+            profile = router.destination(route, key, asked).profile;
+            group = profile == null || profile.home() != null ? null : asked;
+        }
+        if (profile == null || group == null || pool.stage() != Pool.Stage.RUNNING) {
+            return false;
+        }
+        boolean mayRead = route.isReplica() && group == parts.nodes.unpinned;
+        for (Slot slot : engine.slots.of(pool)) {
+            if (slot.isSound()
+                    && (group.contains(slot.node) || (mayRead && parts.nodes.reads.contains(slot.node)))
+                    && slot.login.equals(profile.login())
+                    && (slot.login.shared() || slot.isCountedFor(key))) {
+                return true;
+            }
+        }
+        return false;
     }
 
     Slot borrowForTask(Destination to) {
@@ -55,7 +94,7 @@ final class Borrowing {
         Slot slot = tryFastPath(to.key, to.group);
         slot = slot == null ? tryTakeOver(to) : slot;
         if (slot == null) {
-            return await(to, true, stack);
+            return await(new BlockedCaller(to, false), true, stack);
         }
         slot.beginLoan(true, false, stack);
         return slot;
@@ -161,8 +200,8 @@ final class Borrowing {
     }
 
     /** If an answer was decided before a timeout or an interrupt could withdraw the waiter, the answer stands. */
-    private Slot await(Destination to, boolean forTask, @Nullable Throwable stack) {
-        BlockedCaller waiter = new BlockedCaller(to);
+    private Slot await(BlockedCaller waiter, boolean forTask, @Nullable Throwable stack) {
+
         long deadline = forTask ? Scheduler.NEVER : lock.scheduler.now() + pool.connectionTimeout;
         boolean interrupted = Thread.interrupted();
         try {
@@ -263,14 +302,17 @@ final class Borrowing {
 
     @GuardedBy(HELD)
     private @Nullable Failure admit(List<? extends Waiter> waiters) {
+        boolean begun = waiters.size() == 1 && waiters.get(0).hasBegun();
         // A holder who waits for a second connection is admitted work that is trying to finish, and so is a directory.
         if (pool.stage() == Pool.Stage.CLOSED
-                || (pool.stage() == Pool.Stage.DRAINING && !isHeldByCaller() && !UserLookUps.isAsking())) {
+                || (pool.stage() == Pool.Stage.DRAINING && !begun && !isHeldByCaller() && !UserLookUps.isAsking())) {
             return new Failure(Reason.SHUT_DOWN, "Pool '" + pool.name() + "' is shut down", null);
         }
         for (Waiter waiter : waiters) {
             User user = users.find(waiter.destination.key);
-            if (user != null && user.admitted() >= pool.settings.sizes().maxWaiting()) {
+            if (!begun
+                    && user != null
+                    && user.admitted() >= pool.settings.sizes().maxWaiting()) {
                 return new Failure(
                         Reason.TOO_MANY_WAITING,
                         "Pool '" + pool.name() + "' refuses work for " + waiter.destination + ": the user has "

@@ -68,10 +68,10 @@ final class FloodGuard {
     private void shed() {
         while (isCrowded()) {
             RouteQueue longest = Collections.max(engine.queues.of(pool), Comparator.comparingInt(RouteQueue::blocked));
-            if (mayDrainSoon(longest)) {
+            Waiter newest = mayDrainSoon(longest) ? null : longest.newestBlocked();
+            if (newest == null) {
                 return;
             }
-            Waiter newest = longest.newestBlocked();
             String message = "Pool '" + pool.name() + "' refuses work for " + newest.destination
                     + ", which has the longest queue while more than " + mostBlocked + " threads are blocked: "
                     + diagnosis.brief(longest, diagnosis.examine(longest));

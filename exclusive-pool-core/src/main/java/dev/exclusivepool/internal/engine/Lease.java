@@ -1,6 +1,8 @@
 package dev.exclusivepool.internal.engine;
 
 import dev.exclusivepool.Session;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
 
 /** The hold on one connection. The object is reused for the next holder, so it must be released exactly once. */
 public interface Lease {
@@ -10,6 +12,10 @@ public interface Lease {
     String user();
 
     String node();
+
+    /** The longest that one of the user's statements may run, or null for no limit. */
+    @Nullable
+    Duration statementTimeout();
 
     /** Gives the connection back, from any thread. The caller has already made it clean, or says that it could not. */
     void release(Session.Condition condition);

@@ -1,6 +1,7 @@
 package dev.exclusivepool.internal.engine;
 
 import dev.exclusivepool.Credentials;
+import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,7 +15,12 @@ record Profile(
         Login login,
         @Nullable String home,
         @Nullable Integer cap,
-        int weight) {
+        int weight,
+        @Nullable Duration statementTimeout) {
+    /** Without a statement timeout. */
+    Profile(@Nullable Credentials credentials, Login login, @Nullable String home, @Nullable Integer cap, int weight) {
+        this(credentials, login, home, cap, weight, null);
+    }
 
     /** Connections of one pool pass between users whose logins are equal and shared. */
     record Login(boolean shared, @Nullable String url) {

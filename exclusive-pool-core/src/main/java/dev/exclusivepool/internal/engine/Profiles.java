@@ -123,7 +123,8 @@ final class Profiles {
                 new Profile.Login(shared, url),
                 home(url, either(found.node(), listed.node())),
                 either(found.cap(), listed.cap()),
-                weight == null ? 1 : weight);
+                weight == null ? 1 : weight,
+                either(found.statementTimeout(), listed.statementTimeout()));
     }
 
     private @Nullable String home(@Nullable String url, @Nullable String node) {

@@ -151,15 +151,16 @@ final class Queues {
         }
     }
 
-    /** Gives a slot that the engine has taken to the queue's first waiter. */
+    /** Gives a slot that the engine has taken to the queue's next waiter. */
     @GuardedBy(HELD)
     void grant(RouteQueue queue, Slot slot) {
-        Waiter waiter = queue.head();
+        Waiter waiter = queue.next();
         Slot.Task task = waiter.blocksThread() ? null : waiter::refused;
         // Deferred first: whatever fails after this, the waiter has its answer.
         lock.defer(() -> answer(waiter, slot, null));
         queue.user.noteRoute(slot, queue.group);
         slot.handTo(task);
+        queue.countTurn(waiter);
         latestRound = Math.max(latestRound, queue.round());
         queue.noteServed(lock.now(), Fairness.nextRound(queue.round(), latestRound, queue.user.weight()));
         remove(queue, waiter, true);

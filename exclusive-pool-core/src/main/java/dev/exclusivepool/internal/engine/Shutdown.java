@@ -8,6 +8,8 @@ import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.BooleanSupplier;
 
 /** Closes a pool. */
 final class Shutdown {
@@ -21,6 +23,7 @@ final class Shutdown {
     private final EngineLock lock;
     private final PoolParts parts;
     private final Pool pool;
+    private final List<BooleanSupplier> otherWork = new CopyOnWriteArrayList<>();
 
     Shutdown(PoolRegistry registry, PoolParts parts) {
         this.registry = registry;
@@ -28,6 +31,10 @@ final class Shutdown {
         this.lock = engine.lock;
         this.parts = parts;
         this.pool = parts.pool;
+    }
+
+    void alsoAwait(BooleanSupplier stillWorking) {
+        otherWork.add(stillWorking);
     }
 
     @SuppressWarnings("GuardedBy") // takes the lock
@@ -58,6 +65,7 @@ final class Shutdown {
         for (long now = lock.scheduler.now();
                 now < deadline && !Thread.currentThread().isInterrupted();
                 now = lock.scheduler.now()) {
+            boolean between = otherWork.stream().anyMatch(BooleanSupplier::getAsBoolean);
             // Both at one moment, or a waiter who is served in between would be missed.
             List<Slot> held = new ArrayList<>();
             boolean waiters = lock.get(() -> {
@@ -69,7 +77,11 @@ final class Shutdown {
                             || slot.holder() == null
                             || slot.session().isWorking())
                     .toList();
-            if (working.isEmpty() && !waiters) {
+            // Asked again, since a holder may have given its connection back meanwhile.
+            if (working.isEmpty()
+                    && !waiters
+                    && !between
+                    && otherWork.stream().noneMatch(BooleanSupplier::getAsBoolean)) {
                 return;
             }
             if (now >= logAt && !held.isEmpty()) {
@@ -81,7 +93,10 @@ final class Shutdown {
                                 .stream().map(Shutdown::describe).toList()));
             }
             lock.awaitQuietly(
-                    () -> pool.waiting() == 0 && heldByOthers().isEmpty(), Math.min(deadline, now + PoolParts.TICK));
+                    () -> (waiters || !held.isEmpty())
+                            && pool.waiting() == 0
+                            && heldByOthers().isEmpty(),
+                    Math.min(deadline, now + PoolParts.TICK));
         }
     }
 

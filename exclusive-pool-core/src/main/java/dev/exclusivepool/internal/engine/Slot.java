@@ -10,6 +10,7 @@ import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.Capacity.Place;
 import java.lang.invoke.VarHandle;
+import java.time.Duration;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
@@ -81,6 +82,7 @@ class Slot extends Padding implements Lease {
     private String user;
     private Object userKey;
     private NodeGroup group;
+    private @Nullable Duration statementTimeout;
     private long returnedAt;
     private long neededAt;
     private long lentAt = -1;
@@ -96,8 +98,7 @@ class Slot extends Padding implements Lease {
     private PoolObserver.@Nullable Loan observed;
     private @Nullable Thread holder;
 
-    @GuardedBy(HELD)
-    private Phase phase = Phase.PLANNED;
+    private volatile Phase phase = Phase.PLANNED;
 
     @GuardedBy(HELD)
     private long phaseSince;
@@ -190,10 +191,14 @@ class Slot extends Padding implements Lease {
     }
 
     /** The nodes that the holder's route allowed. */
-    void noteRoute(NodeGroup group, boolean hadChoice, boolean surplus) {
+    @SuppressWarnings("ReferenceEquality") // only a shortcut
+    void noteRoute(NodeGroup group, boolean hadChoice, boolean surplus, @Nullable Duration statementTimeout) {
         // Storing a reference costs a barrier of the collector's, so the fast path stores only what has changed.
         if (this.group != group) {
             this.group = group;
+        }
+        if (this.statementTimeout != statementTimeout) {
+            this.statementTimeout = statementTimeout;
         }
         this.surplus = surplus;
         if (hadChoice) {
@@ -328,6 +333,11 @@ class Slot extends Padding implements Lease {
     @Override
     public String node() {
         return node.name();
+    }
+
+    @Override
+    public @Nullable Duration statementTimeout() {
+        return statementTimeout;
     }
 
     NodeGroup group() {
@@ -471,7 +481,12 @@ class Slot extends Padding implements Lease {
         overdue = true;
     }
 
-    @GuardedBy(HELD)
+    /** Whether it is open and nothing is known against it, whoever has it now. */
+    @SuppressWarnings("GuardedBy") // a stale answer only decides when a caller hears of a failure
+    boolean isSound() {
+        return isEstablished() && !has(SUSPECT | RETIRING) && !node.isDown();
+    }
+
     boolean isEstablished() {
         return phase == Phase.OPEN || phase == Phase.CHECKING;
     }

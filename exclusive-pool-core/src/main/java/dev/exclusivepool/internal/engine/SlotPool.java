@@ -20,6 +20,7 @@ import dev.exclusivepool.internal.node.NodePolicy;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** One pool, as the layers above the engine see it. */
@@ -117,6 +118,28 @@ public final class SlotPool {
     /** Lends only a connection that was opened with these very credentials, unless they are the shared login's. */
     public Lease borrow(Route ambient, Credentials credentials) {
         return borrowing.borrow(ambient, router.keyOf(ambient, credentials));
+    }
+
+    /**
+     * For work that has had a connection before. It goes before the user's new work, and is not refused for a flood, for max-waiting or while the pool drains.
+     *
+     * @param node where it must run, or null for wherever the route leads now
+     */
+    public Lease borrowAgain(Route ambient, @Nullable Credentials credentials, @Nullable String node) {
+        Object key = credentials == null ? router.keyOf(ambient) : router.keyOf(ambient, credentials);
+        return borrowing.borrowAgain(ambient, key, node);
+    }
+
+    /**
+     * Whether a borrow would only have to wait its turn: the user is known, and has a sound connection to wait for. It takes no lock, and throws what {@link #borrow} would throw at once.
+     */
+    public boolean canServe(Route ambient) {
+        return borrowing.canServe(ambient, router.keyOf(ambient));
+    }
+
+    /** Has a shutdown wait, within its grace, for work that holds no connection just now. It is asked at each tick. */
+    public void awaitOnShutdown(BooleanSupplier stillWorking) {
+        shutdown.alsoAwait(stillWorking);
     }
 
     public Destination resolve(Route route) {

@@ -12,7 +12,10 @@ import dev.exclusivepool.internal.engine.Fairness.Rank;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
 /** Every slot until it has closed. Moves them through their phases, and keeps the counts and indexes in step. */
@@ -28,8 +31,8 @@ final class Slots {
     @GuardedBy(HELD)
     private final ShrinkingMap<Slot, SlotRecord> records = new ShrinkingMap<>();
 
-    @GuardedBy(HELD)
-    private final Index<Pool, Slot> byPool = new Index<>();
+    /** Changed under the lock, and read without it. */
+    private final Map<Pool, CopyOnWriteArrayList<Slot>> byPool = new ConcurrentHashMap<>();
 
     @GuardedBy(HELD)
     private final Index<Limit, Slot> byNode = new Index<>();
@@ -66,9 +69,10 @@ final class Slots {
         return records.keys();
     }
 
-    @GuardedBy(HELD)
-    Set<Slot> of(Pool pool) {
-        return byPool.get(pool);
+    /** Oldest first. It needs no lock, and may be changed while it is gone through. */
+    List<Slot> of(Pool pool) {
+        List<Slot> all = byPool.get(pool);
+        return all == null ? List.of() : all;
     }
 
     /** Of any pool. */
@@ -168,7 +172,7 @@ final class Slots {
 
     @GuardedBy(HELD)
     void index(Slot slot) {
-        byPool.add(slot.pool, slot);
+        byPool.computeIfAbsent(slot.pool, pool -> new CopyOnWriteArrayList<>()).addIfAbsent(slot);
         byNode.add(slot.place.node, slot);
         if (slot.phase() == Slot.Phase.PLANNED) {
             mayStart.add(slot);
@@ -334,7 +338,7 @@ final class Slots {
     @GuardedBy(HELD)
     void forget(Slot slot) {
         capacity.free(slot.place);
-        byPool.remove(slot.pool, slot);
+        byPool.computeIfPresent(slot.pool, (pool, all) -> all.remove(slot) && all.isEmpty() ? null : all);
         byNode.remove(slot.place.node, slot);
         records.remove(slot);
         lock.signalProgress();

@@ -9,6 +9,7 @@ import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolObserver;
 import dev.exclusivepool.PoolSnapshot;
 import dev.exclusivepool.PoolSnapshot.Counts;
+import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -39,6 +40,8 @@ final class Snapshots {
             PoolObserver.@Nullable Loan observed) {
         PoolSnapshot.Holder toHolder() {
             String statement = slot.session().lastStatement();
+            Session.HolderState state = slot.session().holderState();
+            String pinnedBy = slot.session().pinnedBy();
             // By now the connection may have passed to someone else, whose statement this is not to be shown for.
             boolean current = slot.loanId() == id;
             return new PoolSnapshot.Holder(
@@ -49,7 +52,10 @@ final class Snapshots {
                     Duration.ofNanos(thread == null ? 0 : heldFor),
                     current ? statement : null,
                     slot.session().serverSession(),
-                    observed == null ? null : observed.traceId());
+                    observed == null ? null : observed.traceId(),
+                    state,
+                    current ? pinnedBy : null,
+                    observed == null ? null : observed.request());
         }
     }
 

@@ -4,6 +4,7 @@ import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -47,6 +48,8 @@ final class User extends WorkList.Item {
     private volatile @Nullable Profile profile;
     /** That of the last profile, since a user who has been put out may still hold connections. */
     private @Nullable Integer cap;
+
+    private volatile @Nullable Duration statementTimeout;
     /** What max-waiting limits: a batch counts once. */
     @GuardedBy(HELD)
     private int admitted;
@@ -79,6 +82,7 @@ final class User extends WorkList.Item {
     }
 
     void adopt(@Nullable Profile profile, @Nullable NodeGroup home) {
+        this.statementTimeout = profile == null ? statementTimeout : profile.statementTimeout();
         this.profile = profile;
         this.home = home;
         this.cap = profile == null ? cap : profile.cap();
@@ -282,6 +286,6 @@ final class User extends WorkList.Item {
                 surplus |= slot.id < taken.id && slot.isFree() && group.contains(slot.node);
             }
         }
-        taken.noteRoute(group, hadChoice, surplus);
+        taken.noteRoute(group, hadChoice, surplus, statementTimeout);
     }
 }

@@ -5,7 +5,9 @@ import static java.util.Objects.requireNonNull;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolObserver;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
@@ -48,6 +50,11 @@ public abstract class Waiter {
     /** Makes the calling thread the lease's holder, for reports and for noticing that it asks for a second. */
     protected final void holdOnThisThread(Lease lease) {
         ((Slot) lease).beginLoan(true, waited, stack);
+    }
+
+    /** Whether it continues work that has had a connection before. Such work goes first, and is not turned away. */
+    boolean hasBegun() {
+        return false;
     }
 
     /** Whether a thread is blocked until the answer. */
@@ -115,8 +122,13 @@ public abstract class Waiter {
         }
     }
 
-    /** Waiters in the order of their arrival. Joining and leaving allocate nothing. Not thread-safe. */
+    /** Waiters in the order of their arrival. Leaving allocates nothing. Not thread-safe. */
     static class Line extends WorkList.Item {
+        /** How often in a row work that has begun may go before the oldest waiter. */
+        private static final int MOST_PASSES = 16;
+
+        private final Set<Waiter> begun = new LinkedHashSet<>();
+        private int passes;
         private @Nullable Waiter first;
         private @Nullable Waiter last;
         /** The first that {@link #takeOlderThan} has not returned. */
@@ -146,10 +158,22 @@ public abstract class Waiter {
             return all;
         }
 
-        final Waiter newestBlocked() {
-            Waiter waiter = requireNonNull(last);
-            while (!waiter.blocksThread()) {
-                waiter = requireNonNull(waiter.previous);
+        /** Who is served next. */
+        final Waiter next() {
+            return begun.isEmpty() || passes >= MOST_PASSES
+                    ? head()
+                    : begun.iterator().next();
+        }
+
+        final void countTurn(Waiter served) {
+            passes = served == first ? 0 : passes + 1;
+        }
+
+        /** The blocked caller with new work who came last. */
+        final @Nullable Waiter newestBlocked() {
+            Waiter waiter = last;
+            while (waiter != null && (!waiter.blocksThread() || waiter.hasBegun())) {
+                waiter = waiter.previous;
             }
             return waiter;
         }
@@ -164,6 +188,9 @@ public abstract class Waiter {
         }
 
         final void add(Waiter waiter, long since) {
+            if (waiter.hasBegun()) {
+                begun.add(waiter);
+            }
             waiter.line = this;
             waiter.since = since;
             waiter.previous = last;
@@ -190,6 +217,9 @@ public abstract class Waiter {
                 waiter.next.previous = waiter.previous;
             }
             firstInTime = firstInTime == waiter ? waiter.next : firstInTime;
+            if (waiter.hasBegun()) {
+                begun.remove(waiter);
+            }
             waiter.line = null;
             waiter.previous = null;
             waiter.next = null;

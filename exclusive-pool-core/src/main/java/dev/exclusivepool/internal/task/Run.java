@@ -110,6 +110,7 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         boolean ran = false;
         try (Route.Binding ignored = destination().route().bind()) {
             holdOnThisThread(held);
+            session.limitStatements(held.statementTimeout());
             // Lent before the start is announced, so that every cancel finds a loan to act on.
             C connection = session.lend();
             if (mayStart() && begin()) {

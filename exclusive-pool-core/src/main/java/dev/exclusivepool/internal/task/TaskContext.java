@@ -74,6 +74,7 @@ final class TaskContext<C> {
         T result = null;
         Throwable failure = null;
         try (Route.Binding ignored = route.bind()) {
+            session.limitStatements(lease.statementTimeout());
             result = task.run(session.lend());
         } catch (Throwable e) {
             failure = e;
