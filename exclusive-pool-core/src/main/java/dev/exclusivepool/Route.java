@@ -48,6 +48,10 @@ public final class Route {
     }
 
     public static Route user(String name) {
+        if (name == null) {
+            throw new IllegalArgumentException(
+                    "Route.user(name) was given null. For the pool's default user, use Route.defaultUser()");
+        }
         return new Route(Names.user(name), false, null, Side.OPEN, null, null);
     }
 
@@ -60,8 +64,20 @@ public final class Route {
         return OPEN.on(node);
     }
 
-    /** The route bound to this thread, or {@link #open()}. */
+    /**
+     * The route bound to this thread. If that leaves the user open, it has the one that {@code user-from} or an open pool's
+     * {@link RouteResolver} gives. Of the pools on one limiter, the limiter's resolver speaks for all if it has one; in
+     * Spring that is the default pool's.
+     *
+     * @throws IllegalStateException if two resolvers give different users
+     */
     public static Route current() {
+        Route bound = bound();
+        return bound.hasUser() ? bound : bound.orElse(RouteResolvers.user());
+    }
+
+    /** The route bound to this thread, or {@link #open()}. It asks no resolver. */
+    public static Route bound() {
         Route bound = BOUND.get();
         return bound == null ? OPEN : bound;
     }
@@ -185,14 +201,14 @@ public final class Route {
 
     /** Runs {@code work} with this route bound. What it leaves open stays as the enclosing route has it. */
     public <T extends @Nullable Object, E extends Exception> T call(Call<T, E> work) throws E {
-        try (Binding ignored = orElse(current()).bind()) {
+        try (Binding ignored = orElse(bound()).bind()) {
             return work.call();
         }
     }
 
     /** {@link #call} for work without a result. */
     public <E extends Exception> void run(Action<E> work) throws E {
-        try (Binding ignored = orElse(current()).bind()) {
+        try (Binding ignored = orElse(bound()).bind()) {
             work.run();
         }
     }

@@ -2,6 +2,7 @@ package dev.exclusivepool.boot;
 
 import dev.exclusivepool.Route;
 import dev.exclusivepool.RouteResolver;
+import dev.exclusivepool.RouteResolvers;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -54,7 +55,7 @@ final class AsyncRoutes implements BeanPostProcessor {
     }
 
     private @Nullable Object capture(MethodInvocation call) throws Throwable {
-        ((ProxyMethodInvocation) call).setUserAttribute(ATTRIBUTE, new Carried(Route.current(), resolved()));
+        ((ProxyMethodInvocation) call).setUserAttribute(ATTRIBUTE, new Carried(Route.bound(), resolved()));
         return call.proceed();
     }
 
@@ -66,7 +67,7 @@ final class AsyncRoutes implements BeanPostProcessor {
 
     private static @Nullable Route answerOf(RouteResolver resolver) {
         try {
-            return resolver.resolve();
+            return RouteResolvers.ask(resolver);
         } catch (RuntimeException failure) {
             // The method may need no database. If it does, the resolver is asked again and fails there.
             return null;

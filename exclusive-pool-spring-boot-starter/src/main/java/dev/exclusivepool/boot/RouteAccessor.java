@@ -16,7 +16,8 @@ public final class RouteAccessor implements ThreadLocalAccessor<Route> {
 
     @Override
     public @Nullable Route getValue() {
-        Route route = Route.current();
+        // The library binds this value again after its work, so a resolved user would stay on the thread for good.
+        Route route = Route.bound();
         return route.equals(Route.open()) ? null : route;
     }
 

@@ -4,8 +4,12 @@ import dev.exclusivepool.Caps;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.LimiterSnapshot;
 import dev.exclusivepool.RealtimeLimiter;
+import dev.exclusivepool.Route;
 import dev.exclusivepool.RouteResolver;
+import dev.exclusivepool.RouteResolvers;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.UnaryOperator;
@@ -21,6 +25,7 @@ public final class Limiter implements RealtimeLimiter {
 
     private final List<ExclusivePool<?>> published = new CopyOnWriteArrayList<>();
     private final List<Runnable> listeners = new CopyOnWriteArrayList<>();
+    private final Map<ExclusivePool<?>, Runnable> stopFollowing = new ConcurrentHashMap<>();
     private volatile @Nullable RouteResolver resolver;
 
     public Limiter(Caps caps) {
@@ -83,12 +88,23 @@ public final class Limiter implements RealtimeLimiter {
     }
 
     void publish(ExclusivePool<?> pool) {
+        RouteResolver own = pool.settings().users().resolver();
+        stopFollowing.put(pool, RouteResolvers.follow(() -> currentRoute(own)));
         published.add(pool);
         listeners.forEach(EngineLock::insist);
     }
 
+    /** The limiter's resolver comes first, so that a side pool's idea of a user is never taken for the application's. */
+    private @Nullable Route currentRoute(@Nullable RouteResolver own) {
+        RouteResolver common = resolver;
+        return common != null ? common.resolve() : own != null ? own.resolve() : null;
+    }
+
     void withdraw(ExclusivePool<?> pool) {
-        if (published.remove(pool)) {
+        Runnable stop = stopFollowing.remove(pool);
+        if (stop != null) {
+            stop.run();
+            published.remove(pool);
             listeners.forEach(EngineLock::insist);
         }
     }

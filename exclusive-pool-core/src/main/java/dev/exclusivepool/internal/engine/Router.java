@@ -8,6 +8,7 @@ import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.RouteResolver;
+import dev.exclusivepool.RouteResolvers;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -40,12 +41,12 @@ final class Router {
 
     /** Fills what the route leaves open from the thread's route, then from the resolver. */
     Route complete(Route route) {
-        Route known = route.orElse(Route.current());
+        Route known = route.orElse(Route.bound());
         RouteResolver resolver = ownResolver != null ? ownResolver : limitersResolver.get();
         if (resolver == null || (known.hasUser() && known.nodeName() != null && !nodes.policy.followsClients())) {
             return known;
         }
-        Route resolved = resolver.resolve();
+        Route resolved = RouteResolvers.ask(resolver);
         return resolved == null ? known : known.orElse(resolved);
     }
 
@@ -60,7 +61,7 @@ final class Router {
                     Reason.UNROUTED,
                     "Pool '" + pool.name() + "' has several users, and this work names none. Run it under"
                             + " Route.user(name), or under Route.defaultUser() to run it as '" + pool.defaultUser
-                            + "', or set allow-unrouted");
+                            + "'. SQL that belongs to no user needs no route once its tables are listed in shared-objects");
         }
         return Profiles.DEFAULT;
     }

@@ -76,7 +76,7 @@ final class HibernateTenant implements CurrentTenantIdentifierResolver<Object> {
     /** Work without a user has the plain login's cache keys, and a hit would never reach the pool that refuses it. */
     private void requireUser() {
         if (!slots.ambientRoute().hasUser()) {
-            slots.resolve(Route.current());
+            slots.resolve(Route.bound());
         }
     }
 
