@@ -10,11 +10,17 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 class CurrentRouteTest extends Simulation {
     /** Only this thread has an answer, so that tests which run beside this one see none. */
-    private final ThreadLocal<Route> signedIn = new ThreadLocal<>();
+    private static final ThreadLocal<Route> signedIn = new ThreadLocal<>();
+
+    @AfterEach
+    void signOut() {
+        signedIn.remove();
+    }
 
     @Test
     void itHasTheResolvedUserUntilThePoolClosesAndCarriesItToAnotherThread() {
