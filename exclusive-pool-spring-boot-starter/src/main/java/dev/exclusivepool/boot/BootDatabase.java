@@ -2,6 +2,7 @@ package dev.exclusivepool.boot;
 
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Hold;
 import java.util.Objects;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +24,9 @@ final class BootDatabase {
     ExclusiveDataSource open(PoolFactory factory) {
         HikariSettings.checkOtherKeys(environment);
         PoolKeys keys = PoolKeys.ofDefaultPool(environment);
-        return JdbcPool.open(keys, target(keys), HikariSettings.of(environment), factory);
+        String fetch = environment.getProperty("spring.datasource.connection-fetch", "");
+        Hold hold = fetch.strip().equalsIgnoreCase("eager") ? Hold.UNTIL_CLOSE : Hold.WHILE_USED;
+        return JdbcPool.open(keys, target(keys), HikariSettings.of(environment), hold, factory);
     }
 
     /** What named pools inherit. */

@@ -1,5 +1,6 @@
 package dev.exclusivepool.boot;
 
+import dev.exclusivepool.jdbc.Hold;
 import dev.exclusivepool.jdbc.SessionReset;
 import java.sql.Connection;
 import java.time.Duration;
@@ -23,8 +24,11 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param nodes Nodes, as host:port, that routes may name and that load balancing spreads over.
  * @param userId Login of the default user. By default Boot's own connection settings.
  * @param password Password of the default user. By default Boot's own connection settings.
- * @param users Users that routes may name. Each has a name, and optionally user-id, password, url, initial-script and weight.
+ * @param users Users that routes may name. Each has a name, and optionally user-id, password, url, initial-script, weight and statement-timeout.
  * @param sharedLogin How users are told apart on the default user's login. Any of its keys turns it on.
+ * @param sharedObjects Tables, views and routines that belong to no tenant. Work that names no user may use only these.
+ * @param sharedCaches Spring caches whose entries all users share.
+ * @param tenants Settings for tenants that have a schema or database each.
  * @param userFrom Where in Spring Security the user comes from when code names none: principal, claim:NAME or none.
  * @param allowUnrouted Whether work that names no user runs as the default user although there are other users.
  * @param credentialsRefresh How often a UserDirectory or CredentialsProvider is asked again about an active user; 0 for never.
@@ -47,6 +51,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param highAvailabilitySites Nodes to move to, in order of preference.
  * @param replicas Settings for reading from standbys.
  * @param initialScript Script that runs on each new connection, and again after its session is reset.
+ * @param hold When a borrowed JDBC connection occupies a real one.
  * @param sessionReset When a returned JDBC connection's session is reset.
  * @param autoCommit Whether JDBC connections start in auto-commit mode.
  * @param isolation Transaction isolation that JDBC connections start with. By default the driver's own.
@@ -74,6 +79,9 @@ public record ExclusivePoolProperties(
         @Nullable String password,
         @DefaultValue List<User> users,
         @DefaultValue SharedLogin sharedLogin,
+        @DefaultValue List<String> sharedObjects,
+        @DefaultValue List<String> sharedCaches,
+        @DefaultValue Tenants tenants,
         @Nullable String userFrom,
         boolean allowUnrouted,
         @Nullable Duration credentialsRefresh,
@@ -96,6 +104,7 @@ public record ExclusivePoolProperties(
         @DefaultValue List<String> highAvailabilitySites,
         @DefaultValue Replicas replicas,
         @Nullable String initialScript,
+        @Nullable Hold hold,
         @Nullable SessionReset sessionReset,
         @Nullable Boolean autoCommit,
         @Nullable Isolation isolation,
@@ -165,16 +174,25 @@ public record ExclusivePoolProperties(
     }
 
     /**
+     * Settings for tenants that have a schema or database each.
+     *
+     * @param migrations Locations of the Flyway scripts, or the Liquibase changelog, for each tenant's schema or database.
+     */
+    public record Tenants(@DefaultValue List<String> migrations) {}
+
+    /**
      * Settings for reading from standbys.
      *
      * @param enabled Whether the pool finds out which of the nodes is the primary, and sends reads to the standbys.
      * @param maxLag How far a standby may be behind and still get reads.
      * @param readYourWrites Whether a read goes only to a standby that has replayed its user's last write.
+     * @param readAllWrites Whether a read sees every commit that ended before it began, whoever made it. By default as read-your-writes.
      */
     public record Replicas(
             boolean enabled,
             @DefaultValue("5s") Duration maxLag,
-            @DefaultValue("true") boolean readYourWrites) {}
+            @DefaultValue("true") boolean readYourWrites,
+            @Nullable Boolean readAllWrites) {}
 
     /**
      * A user that routes may name.
@@ -185,6 +203,7 @@ public record ExclusivePoolProperties(
      * @param url JDBC URL in place of the pool's.
      * @param initialScript Script for this user's connections.
      * @param weight Share of a full limit, relative to others who are waiting. By default 1.
+     * @param statementTimeout Longest time that one of this user's JDBC statements may run.
      */
     public record User(
             @DefaultValue("") String name,
@@ -192,14 +211,15 @@ public record ExclusivePoolProperties(
             @Nullable String password,
             @Nullable String url,
             @Nullable String initialScript,
-            @Nullable Integer weight) {
+            @Nullable Integer weight,
+            @Nullable Duration statementTimeout) {
 
         /** Lets Boot bind {@code users: alice, bob}, for servers that ask for no password. */
         public static User valueOf(String name) {
             if (name.contains(":") || name.contains("=")) {
                 throw new IllegalArgumentException("An entry with more than a name needs a key for each part");
             }
-            return new User(name, null, null, null, null, null);
+            return new User(name, null, null, null, null, null, null);
         }
 
         @Override

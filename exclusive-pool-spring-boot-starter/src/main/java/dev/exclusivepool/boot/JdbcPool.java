@@ -3,6 +3,7 @@ package dev.exclusivepool.boot;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.boot.ExclusivePoolProperties.User;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Hold;
 import java.sql.Driver;
 import java.sql.DriverPropertyInfo;
 import java.sql.SQLException;
@@ -19,12 +20,16 @@ import org.springframework.util.ClassUtils;
  * no DataSource itself so that nothing mistakes it for one.
  */
 record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
-    /** @param hikari null for a named pool, to which HikariCP's keys do not apply */
+    /**
+     * @param hikari null for a named pool, to which HikariCP's keys do not apply
+     * @param hold what applies unless the pool's own key is set
+     */
     static ExclusiveDataSource open(
-            PoolKeys keys, JdbcTarget target, @Nullable HikariSettings hikari, PoolFactory factory) {
+            PoolKeys keys, JdbcTarget target, @Nullable HikariSettings hikari, Hold hold, PoolFactory factory) {
         ExclusivePoolProperties properties = keys.properties();
         PoolSettings.Builder settings = PoolSettings.builder();
-        ExclusiveDataSource.Builder builder = ExclusiveDataSource.builder(target.url());
+        ExclusiveDataSource.Builder builder =
+                ExclusiveDataSource.builder(target.url()).hold(hold);
         String address = InvalidSettingException.naming(target.urlKey(), builder::describeUrl);
         Map<String, String> driverProperties = new LinkedHashMap<>();
         if (hikari != null) {
@@ -40,6 +45,8 @@ record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
         }
         keys.set("driver-class-name", target.driver(), builder::driverClassName);
         keys.set("initial-script", properties.initialScript(), builder::initialScript);
+        keys.set("hold", properties.hold(), builder::hold);
+        keys.set("shared-objects", properties.sharedObjects(), builder::sharedObjects);
         keys.set("session-reset", properties.sessionReset(), builder::sessionReset);
         keys.set("network-timeout", properties.networkTimeout(), builder::networkTimeout);
         keys.set("auto-commit", properties.autoCommit(), builder::autoCommit);
@@ -48,6 +55,7 @@ record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
         keys.set("catalog", properties.catalog(), builder::catalog);
         builder.replicas(properties.replicas().enabled())
                 .readYourWrites(properties.replicas().readYourWrites());
+        keys.set("replicas.read-all-writes", properties.replicas().readAllWrites(), builder::readAllWrites);
         keys.set("replicas.max-lag", properties.replicas().maxLag(), builder::maxLag);
         keys.set("schema", properties.schema(), builder::schema);
         driverProperties.putAll(inDriversSpelling(properties.driverProperties(), target.driver(), address));

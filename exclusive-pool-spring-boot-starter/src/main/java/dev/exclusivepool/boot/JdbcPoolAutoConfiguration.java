@@ -51,7 +51,7 @@ public final class JdbcPoolAutoConfiguration {
     static class Configured {
         @Bean
         @ConditionalOnBean(DataSource.class)
-        JdbcPool exclusiveJdbcPool(BootDatabase boot, PoolFactory factory) {
+        JdbcPool exclusivePoolOwner(BootDatabase boot, PoolFactory factory) {
             return new JdbcPool(boot.open(factory));
         }
 

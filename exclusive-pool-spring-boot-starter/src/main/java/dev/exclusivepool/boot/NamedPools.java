@@ -46,11 +46,16 @@ final class NamedPools {
     }
 
     static String dolphinDbBean(String name) {
-        return name + "DBConnectionPool";
+        return stem(name) + "DBConnectionPool";
     }
 
     static String poolBean(String name) {
-        return name + "Pool";
+        return stem(name) + "Pool";
+    }
+
+    /** The default pool's beans are called exclusivePool and exclusiveDBConnectionPool. */
+    private static String stem(String name) {
+        return name.equals("exclusive") ? "namedExclusive" : name;
     }
 
     /** Variables come last: they have lost a name's case, and EXCLUSIVE_POOLS_EU_WEST_URL may be for eu-west. */

@@ -4,6 +4,7 @@ import com.xxdb.DBConnection;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.dolphindb.ExclusiveDBConnectionPool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Hold;
 import java.sql.Connection;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -95,7 +96,11 @@ public final class NamedPoolsAutoConfiguration {
                 String name, ApplicationContext context, BootDatabase boot, PoolFactory factory) {
             PoolKeys keys = PoolKeys.ofNamedPool(context.getEnvironment(), name);
             return JdbcPool.open(
-                    keys, JdbcTarget.ofNamedPool(keys, boot.login(), context.getClassLoader()), null, factory);
+                    keys,
+                    JdbcTarget.ofNamedPool(keys, boot.login(), context.getClassLoader()),
+                    null,
+                    Hold.WHILE_USED,
+                    factory);
         }
 
         static @Nullable ExclusivePool<Connection> view(String name, ConfigurableListableBeanFactory beans) {

@@ -4,6 +4,7 @@ import dev.exclusivepool.boot.ExclusivePoolProperties.PoolType;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.autoconfigure.condition.ConditionOutcome;
 import org.springframework.boot.autoconfigure.condition.SpringBootCondition;
+import org.springframework.boot.context.properties.bind.DefaultValue;
 import org.springframework.context.annotation.ConditionContext;
 import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotatedTypeMetadata;
@@ -21,6 +22,8 @@ abstract class OnPoolType extends SpringBootCondition {
     public ConditionOutcome getMatchOutcome(ConditionContext context, AnnotatedTypeMetadata metadata) {
         // The switch alone comes first: turning the pool off must work whatever else is wrong with its settings.
         if (!isEnabled(context.getEnvironment(), ExclusivePoolProperties.PREFIX)) {
+            SettingValues.bind(context.getEnvironment(), ExclusivePoolProperties.PREFIX, Tenancy.class)
+                    .refuse();
             return ConditionOutcome.noMatch("exclusive.pool.enabled is false");
         }
         PoolType type = typeOf(context.getEnvironment(), ExclusivePoolProperties.PREFIX, context.getClassLoader());
@@ -51,6 +54,21 @@ abstract class OnPoolType extends SpringBootCondition {
     record Switch(@Nullable Boolean enabled) {
         boolean isOn() {
             return enabled == null || enabled;
+        }
+    }
+
+    /** The keys that keep users apart with no code, so that nothing else would show that they have stopped working. */
+    record Tenancy(
+            @DefaultValue ExclusivePoolProperties.SharedLogin sharedLogin,
+            @DefaultValue("none") String userFrom) {
+        void refuse() {
+            if (sharedLogin.isOn() || !userFrom.equalsIgnoreCase("none")) {
+                String key = ExclusivePoolProperties.PREFIX + (sharedLogin.isOn() ? ".shared-login" : ".user-from");
+                throw new InvalidSettingException(
+                        "exclusive.pool.enabled is false while " + key
+                                + " is set, so every user's work would run on the plain login.",
+                        "Enable the pool, or remove " + key + ". An empty value unsets a key.");
+            }
         }
     }
 

@@ -28,8 +28,14 @@ import org.springframework.util.ReflectionUtils;
 record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties properties) {
     private static final int DOLPHINDB_PORT = 8848;
     private static final String NONE = "none";
-    private static final Set<String> INHERITED =
-            Set.of("users", "sharedLogin", "userFrom", "allowUnrouted", "credentialsRefresh", "shutdownTimeout");
+    private static final Set<String> INHERITED = Set.of(
+            "users",
+            "sharedLogin",
+            "sharedObjects",
+            "userFrom",
+            "allowUnrouted",
+            "credentialsRefresh",
+            "shutdownTimeout");
 
     /** Reads the settings as they are now, so that a pool that is made again after a refresh gets the new ones. */
     static PoolKeys ofDefaultPool(Environment environment) {
@@ -83,16 +89,18 @@ record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties pr
                     ? new ExclusivePoolProperties.SharedLogin(login.setting(), login.role(), login.schema(), null)
                     : new ExclusivePoolProperties.SharedLogin(null, null, null, null);
         }
-        if (value instanceof List<?> users) {
-            return users.stream()
-                    .map(ExclusivePoolProperties.User.class::cast)
-                    .map(user -> new ExclusivePoolProperties.User(
-                            user.name(),
-                            user.userId(),
-                            user.password(),
-                            null,
-                            sameType ? user.initialScript() : null,
-                            user.weight()))
+        if (value instanceof List<?> entries) {
+            return entries.stream()
+                    .map(entry -> !(entry instanceof ExclusivePoolProperties.User user)
+                            ? entry
+                            : new ExclusivePoolProperties.User(
+                                    user.name(),
+                                    user.userId(),
+                                    user.password(),
+                                    null,
+                                    sameType ? user.initialScript() : null,
+                                    user.weight(),
+                                    sameType ? user.statementTimeout() : null))
                     .toList();
         }
         return value;
@@ -170,7 +178,9 @@ record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties pr
                     () -> UserProfile.DEFAULTS
                             .withCredentials(onSharedLogin ? null : own)
                             .withWeight(user.weight()));
-            set(entry + ".name", user.name(), userName -> settings.user(userName, profile));
+            UserProfile timed = InvalidSettingException.naming(
+                    key(entry + ".statement-timeout"), () -> profile.withStatementTimeout(user.statementTimeout()));
+            set(entry + ".name", user.name(), userName -> settings.user(userName, timed));
         }
     }
 
@@ -207,6 +217,14 @@ record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties pr
                     key("transaction-manager") + " is only for named pools.",
                     "Remove it. The default pool has Boot's transaction manager.");
         }
+        if (name != null
+                && !(properties.sharedCaches().isEmpty()
+                        && properties.tenants().migrations().isEmpty())) {
+            String key = properties.sharedCaches().isEmpty() ? "tenants.migrations" : "shared-caches";
+            throw new InvalidSettingException(
+                    key(key) + " is only for the default pool.",
+                    "Set " + ExclusivePoolProperties.PREFIX + "." + key + ".");
+        }
         boolean jdbc = isJdbc();
         Map<String, Boolean> isSet = new TreeMap<>();
         if (jdbc) {
@@ -220,6 +238,14 @@ record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties pr
             isSet.put("driver-class-name", properties.driverClassName() != null);
             isSet.put("driver-properties", !properties.driverProperties().isEmpty());
             isSet.put("network-timeout", properties.networkTimeout() != null);
+            isSet.put(
+                    "users[].statement-timeout",
+                    properties.users().stream().anyMatch(user -> user.statementTimeout() != null));
+            isSet.put(
+                    "shared-objects",
+                    name == null && !properties.sharedObjects().isEmpty());
+            isSet.put("tenants.migrations", !properties.tenants().migrations().isEmpty());
+            isSet.put("hold", properties.hold() != null);
             isSet.put("session-reset", properties.sessionReset() != null);
             isSet.put("auto-commit", properties.autoCommit() != null);
             isSet.put("isolation", properties.isolation() != null);

@@ -50,6 +50,15 @@ final class SettingValues extends AbstractBindHandler {
     @Override
     public @Nullable Object onSuccess(
             ConfigurationPropertyName name, Bindable<?> target, BindContext context, Object result) {
+        ConfigurationProperty given = context.getConfigurationProperty();
+        // YAML reads 1.5 as a number, whose fraction Spring would drop.
+        if (isOurs(name)
+                && result instanceof Integer whole
+                && given != null
+                && given.getValue() instanceof Number number
+                && number.doubleValue() != whole.doubleValue()) {
+            throw new IllegalArgumentException("not a whole number");
+        }
         if (!isOurs(name) || !(result instanceof String text)) {
             return super.onSuccess(name, target, context, result);
         }

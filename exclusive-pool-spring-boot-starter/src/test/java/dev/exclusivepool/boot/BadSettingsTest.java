@@ -42,6 +42,11 @@ class BadSettingsTest {
             exclusive.pool.shutdown-timeout=-1        | exclusive.pool.shutdown-timeout         | 0 or more
             exclusive.pool.count=0                    | exclusive.pool.count                    | at least 1
             exclusive.pool.count=2;exclusive.pool.maximum-pool-size=3 | exclusive.pool.count    | remove minimum-pool-size
+            exclusive.pool.hold=forever               | exclusive.pool.hold has                 | one of while-used, until-close
+            exclusive.pool.users[0].name=a;exclusive.pool.users[0].statement-timeout=0 | users[0].statement-timeout | must be positive
+            exclusive.pool.enabled=false;exclusive.pool.shared-login.setting=app.tenant | exclusive.pool.shared-login is set | Enable the pool
+            exclusive.pool.enabled=false;exclusive.pool.user-from=principal | exclusive.pool.user-from is set | Enable the pool
+            exclusive.pools.b.url=jdbc:h2:mem:;exclusive.pools.b.shared-caches=x | pools.b.shared-caches is only | exclusive.pool.shared-caches
             exclusive.pool.port=5432                  | exclusive.pool.port                     | Set host-name too
             exclusive.pool.port=70000                 | exclusive.pool.port                     | 1 to 65535
             exclusive.pool.use-ssl=true               | exclusive.pool.use-ssl is only for DolphinDB | driver-properties
@@ -85,6 +90,15 @@ class BadSettingsTest {
                 .contains("APPLICATION FAILED TO START", "exclusive.pool.pasword is not a setting", "- 2:12")
                 .contains("exclusive.pool.users[0] has a value that cannot be read")
                 .doesNotContain("s3cret");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            exclusive.pool.users: [{name: a, weight: 1.5}] | exclusive.pool.users[0].weight
+            realtime.pool.max-pool-size-per-worker: 2.5    | realtime.pool.max-pool-size-per-worker
+            """)
+    void aFractionIsNotDropped(String yaml, String key) {
+        assertThat(TestApp.onH2().yaml(yaml).failure()).contains(key, "a whole number");
     }
 
     @Test
@@ -139,6 +153,7 @@ class BadSettingsTest {
         }
         try (var context = TestApp.onH2()
                 .set("exclusive.pool.enabled=off", "exclusive.pool.count=many", "exclusive.pool.typo=1")
+                .set("exclusive.pool.shared-login.setting=", "exclusive.pool.user-from=")
                 .start()) {
             assertThat(context.getBeanNamesForType(ExclusivePool.class)).isEmpty();
         }

@@ -100,6 +100,8 @@ class MetadataTest {
                 "replicas.enabled",
                 "maxLag",
                 "replicas.max-lag",
+                "readAllWrites",
+                "replicas.read-all-writes",
                 "readYourWrites",
                 "replicas.read-your-writes"));
         assertThat(metadata.keySet())

@@ -49,6 +49,16 @@ class NamedPoolsTest {
     }
 
     @Test
+    void aPoolMayBeCalledExclusive() {
+        try (var context = TestApp.onH2()
+                .set("exclusive.pools.exclusive.url=" + TestApp.h2())
+                .start()) {
+            assertThat(TestApp.pool(context).name()).isEqualTo("default");
+            assertThat(settings(context, "namedExclusive").name()).isEqualTo("exclusive");
+        }
+    }
+
+    @Test
     void withoutADefaultPoolTransactionsStillWork() {
         try (var context = TestApp.plain()
                 .with(Reports.class)
