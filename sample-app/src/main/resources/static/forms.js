@@ -1,17 +1,17 @@
-import { post, postJson } from "./api.js";
+import { post } from "./api.js";
 import { byId, number, syncChildren, tell, write } from "./dom.js";
 import { showFanOut } from "./nodes.js";
 
 const work = byId("work");
 const limits = byId("limits");
 
-/** Checks the form's numbers and runs `send`. What is wrong is said in the form, which keeps what was typed. */
+/** Checks the numbers that the pressed button uses, and runs `send`. What is wrong is said in the form, which keeps what was typed. */
 function onSubmit(form, send) {
   const problem = form.querySelector(".problem");
   form.onsubmit = async event => {
     event.preventDefault();
     const inputs = [...form.querySelectorAll("[type=number]")];
-    const wrong = inputs.filter(input => !input.validity.valid);
+    const wrong = inputs.filter(input => input.name !== event.submitter?.dataset.ignores && !input.validity.valid);
     inputs.forEach(input => input.ariaInvalid = wrong.includes(input));
     write(problem, wrong.map(({ previousElementSibling: label, min, max }) =>
       `${label.textContent}: enter a whole number from ${min} to ${max}.`).join(" "));
@@ -61,10 +61,9 @@ onSubmit(limits, async ({ perNode, perUser, maximum }) => {
   const typed = () => String(new URLSearchParams(new FormData(limits)));
   const sent = typed();
   const enabled = limits.elements.enabled.checked;
-  const { pools: { default: pool } } = await postJson("actuator/exclusivepool", { maximum });
-  const limiter = await postJson(
-    "actuator/realtimepool", { enabled, maxPoolSizePerWorker: perNode, maxPoolSizePerUserPerWorker: perUser });
-  showLimits({ pool, limiter });
+  await post("limits", { perNode, perUser, maximum, enabled });
+  Object.entries({ perNode, perUser, maximum }).forEach(([name, value]) => limits.elements[name].defaultValue = value);
+  limits.elements.enabled.defaultChecked = enabled;
   if (typed() === sent) limits.reset();
   tell(`${enabled ? `The caps are ${perNode} for a node and ${perUser} for a user` : "The caps are off"}, and the maximum is ${maximum}.`);
 });

@@ -27,6 +27,7 @@ export function showNodes(reading) {
     showPlaces(card, name, reading);
     write(part(".traffic"), `Served ${count(reads, "read")}, ${count(writes, "write")}`);
     write(part(".error"), node.state === "UP" ? "" : node.lastError ?? "");
+    write(part(".hint"), status.hints[name] ?? "");
     showActions(part(".actions"), name, status.actions[name] ?? []);
   });
   write(byId("fallbacks"), status.replicated ? describeFallbacks(pool.readFallbacks) : "");

@@ -1,4 +1,4 @@
-import { get, health } from "./api.js";
+import { get, health, NO_ANSWER } from "./api.js";
 import { historyChart } from "./chart.js";
 import { byId, clock, number, showState, tell, write } from "./dom.js";
 import { describeProgress, showLimits, showWork } from "./forms.js";
@@ -48,7 +48,14 @@ function tellOfBurst(before, now) {
 }
 
 function showContact(answered) {
-  if (answered) lastContact = new Date();
+  if (answered) {
+    lastContact = new Date();
+    for (const problem of document.querySelectorAll(".problem[role=alert]")) {
+      if (problem.textContent !== NO_ANSWER) continue;
+      write(problem, "");
+      tell("An earlier request got no answer, and may not have been carried out.", "problem");
+    }
+  }
   if (answered && lost) showState(byId("health"), "UNKNOWN", "Connecting");
   if (!answered) showState(byId("health"), "DOWN", "No contact");
   lost = !answered;
@@ -65,6 +72,17 @@ async function checkHealth() {
 function repeat(step, pause) {
   step().finally(() => setTimeout(repeat, pause, step, pause));
 }
+
+// Stop turns into Start at once, so the second half of a double click, or a key that is held down, would undo it.
+addEventListener("click", event => {
+  if (event.detail > 1 && event.target.closest("button")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}, true);
+addEventListener("keydown", event => {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+});
 
 repeat(refresh, 400);
 repeat(checkHealth, 1500);

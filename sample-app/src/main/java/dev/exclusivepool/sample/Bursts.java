@@ -5,26 +5,28 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Task;
 import jakarta.annotation.PreDestroy;
 import java.sql.Connection;
-import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Service;
 
-/** Queues many queries at once and follows them. A burst has no time limit: it runs to its end or is cancelled. */
+/**
+ * Queues many queries at once and follows them. A burst has no time limit: it runs to its end or is cancelled. Only a
+ * query's slow first part is ever cancelled, so one that counts as cancelled has written nothing.
+ */
 @Service
-// Futures are told apart by identity.
-@SuppressWarnings("CollectionUndefinedEquality")
 class Bursts {
     static final int MAX_PENDING = 5000;
 
     private final ExclusivePool<Connection> pool;
 
-    // All guarded by this. With each pending query goes whether it has started.
-    private final Map<CompletableFuture<?>, AtomicBoolean> pending = new HashMap<>();
+    // All guarded by this, as are the queries' fields.
+    private final Set<Query> pending = new HashSet<>();
     private int succeeded;
     private int failed;
     private int cancelled;
@@ -34,18 +36,18 @@ class Bursts {
         this.pool = pool;
     }
 
-    /** Queues each route's query that many times and returns at once; false if too many would be pending. */
-    synchronized boolean start(Map<Route, Task<Connection, ?>> queries, int times) {
-        if (pending.size() + queries.size() * times > MAX_PENDING) {
+    /** Queues each route's work that many times and returns at once; false if too many would be pending. */
+    synchronized boolean start(Map<Route, Task<Connection, ?>> work, Task<Connection, ?> slowPart, int times) {
+        if (pending.size() + work.size() * times > MAX_PENDING) {
             return false;
         }
         if (pending.isEmpty()) {
             succeeded = failed = cancelled = 0;
             lastError = null;
         }
-        queries.forEach((route, query) -> {
+        work.forEach((route, rest) -> {
             for (int i = 0; i < times; i++) {
-                submit(route, query);
+                submit(route, slowPart, rest);
             }
         });
         return true;
@@ -53,15 +55,16 @@ class Bursts {
 
     /** Also when the application stops, since the pool would finish every queued task before it closed. */
     @PreDestroy
-    void cancel() {
-        List<CompletableFuture<?>> waiting = new ArrayList<>();
-        List<CompletableFuture<?>> running = new ArrayList<>();
-        synchronized (this) {
-            pending.forEach((future, started) -> (started.get() ? running : waiting).add(future));
-        }
+    synchronized void cancel() {
         // In this order, so that a connection that comes free starts no other query.
-        waiting.forEach(future -> future.cancel(true));
-        running.forEach(future -> future.cancel(true));
+        for (Stage stage : List.of(Stage.WAITING, Stage.SLOW_PART)) {
+            for (Query query : List.copyOf(pending)) {
+                if (query.stage == stage && query.future != null) {
+                    query.stage = Stage.CANCELLED;
+                    query.future.cancel(true);
+                }
+            }
+        }
     }
 
     synchronized Progress progress() {
@@ -75,26 +78,50 @@ class Bursts {
 
     // The callback is the end of the chain.
     @SuppressWarnings("FutureReturnValueIgnored")
-    private <T> void submit(Route route, Task<Connection, T> query) {
-        AtomicBoolean started = new AtomicBoolean();
+    private <T> void submit(Route route, Task<Connection, ?> slowPart, Task<Connection, T> rest) {
+        Query query = new Query();
         CompletableFuture<T> future = pool.submit(route, connection -> {
-            started.set(true);
-            return query.run(connection);
+            advance(query, Stage.SLOW_PART);
+            slowPart.run(connection);
+            advance(query, Stage.FINISHING);
+            return rest.run(connection);
         });
-        pending.put(future, started);
-        future.whenComplete((result, failure) -> ended(future, failure));
+        query.future = future;
+        pending.add(query);
+        future.whenComplete((result, failure) -> ended(query, failure));
     }
 
-    private synchronized void ended(CompletableFuture<?> future, @Nullable Throwable failure) {
-        pending.remove(future);
+    private synchronized void advance(Query query, Stage next) {
+        if (query.stage == Stage.CANCELLED) {
+            throw new CancellationException();
+        }
+        query.stage = next;
+    }
+
+    private synchronized void ended(Query query, @Nullable Throwable failure) {
+        pending.remove(query);
         if (failure == null) {
             succeeded++;
-        } else if (future.isCancelled()) {
+        } else if (query.stage == Stage.CANCELLED) {
             cancelled++;
         } else {
             failed++;
             lastError = firstLine(failure);
         }
+    }
+
+    private enum Stage {
+        WAITING,
+        SLOW_PART,
+        FINISHING,
+        CANCELLED
+    }
+
+    private static final class Query {
+        Stage stage = Stage.WAITING;
+
+        @Nullable
+        Future<?> future;
     }
 
     /** Of the latest burst. Bursts that overlap count as one. */

@@ -9,6 +9,8 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.UUID;
+import org.h2.command.Prepared;
+import org.h2.command.dml.NoOperation;
 import org.h2.engine.SessionLocal;
 import org.h2.jdbc.JdbcConnection;
 import org.h2.tools.Server;
@@ -35,10 +37,11 @@ public final class H2Shards implements Servers {
 
     /** The shards' {@code pg_sleep}. Like PostgreSQL's, it ends when its statement is cancelled. */
     public static void sleep(Connection caller, double seconds) throws InterruptedException {
-        SessionLocal session = (SessionLocal) ((JdbcConnection) caller).getSession();
+        // A client's cancel marks the running command, not the session, and only a statement can look at that mark.
+        Prepared probe = new NoOperation((SessionLocal) ((JdbcConnection) caller).getSession());
         for (long left = Math.round(seconds * 1000); left > 0; left -= 50) {
             Thread.sleep(Math.min(left, 50));
-            session.checkCanceled();
+            probe.checkCanceled();
         }
     }
 

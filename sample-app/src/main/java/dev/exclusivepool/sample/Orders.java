@@ -16,41 +16,35 @@ import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import org.springframework.stereotype.Service;
 
-/** The sample's two slow queries, and where they ran. Neither names a tenant or a node: the route does. */
+/** The sample's queries, and where they ran. None names a tenant or a node: the route does. */
 @Service
 class Orders {
     private final Map<String, Traffic> traffic = new ConcurrentHashMap<>();
     private final Map<String, Seen> lastSeen = new ConcurrentHashMap<>();
 
-    Task<Connection, Seen> read(Duration pause) {
-        return connection -> {
-            sleep(connection, pause);
-            long orders = 0;
-            List<String> tenants = new ArrayList<>();
-            try (Statement query = connection.createStatement();
-                    ResultSet rows =
-                            query.executeQuery("SELECT tenant, count(*) FROM orders GROUP BY tenant ORDER BY tenant")) {
-                while (rows.next()) {
-                    tenants.add(rows.getString(1));
-                    orders += rows.getLong(2);
-                }
+    Seen read(Connection connection) throws SQLException {
+        long orders = 0;
+        List<String> tenants = new ArrayList<>();
+        try (Statement query = connection.createStatement();
+                ResultSet rows =
+                        query.executeQuery("SELECT tenant, count(*) FROM orders GROUP BY tenant ORDER BY tenant")) {
+            while (rows.next()) {
+                tenants.add(rows.getString(1));
+                orders += rows.getLong(2);
             }
             count(connection, new Traffic(1, 0));
-            Seen seen = new Seen(orders, tenants);
-            lastSeen.put(Objects.requireNonNull(Route.current().userName()), seen);
-            return seen;
-        };
+        }
+        Seen seen = new Seen(orders, tenants);
+        lastSeen.put(Objects.requireNonNull(Route.current().userName()), seen);
+        return seen;
     }
 
-    Task<Connection, Integer> write(Duration pause) {
-        return connection -> {
-            sleep(connection, pause);
-            try (Statement insert = connection.createStatement()) {
-                int added = insert.executeUpdate("INSERT INTO orders (amount) VALUES (10)");
-                count(connection, new Traffic(0, 1));
-                return added;
-            }
-        };
+    int write(Connection connection) throws SQLException {
+        try (Statement insert = connection.createStatement()) {
+            int added = insert.executeUpdate("INSERT INTO orders (amount) VALUES (10)");
+            count(connection, new Traffic(0, 1));
+            return added;
+        }
     }
 
     /** The reads and writes that each node has served. */
@@ -63,11 +57,14 @@ class Orders {
         return Map.copyOf(lastSeen);
     }
 
-    private static void sleep(Connection connection, Duration pause) throws SQLException {
-        try (PreparedStatement sleep = connection.prepareStatement("SELECT pg_sleep(?)")) {
-            sleep.setDouble(1, pause.toMillis() / 1000.0);
-            sleep.execute();
-        }
+    /** A query that keeps the server busy for that long. */
+    static Task<Connection, Boolean> sleep(Duration pause) {
+        return connection -> {
+            try (PreparedStatement sleep = connection.prepareStatement("SELECT pg_sleep(?)")) {
+                sleep.setDouble(1, pause.toMillis() / 1000.0);
+                return sleep.execute();
+            }
+        };
     }
 
     private void count(Connection connection, Traffic query) throws SQLException {

@@ -1,6 +1,7 @@
 package dev.exclusivepool.sample;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -36,10 +37,18 @@ final class PostgresCluster implements Servers {
             primary_conninfo = 'host=127.0.0.1,127.0.0.1,127.0.0.1 port=%s user=postgres target_session_attrs=primary'
             """;
 
+    private static final String STRANDED =
+            "It missed two promotions and cannot catch up. Stop it and start it for a fresh copy.";
+
     private final PostgresPrograms programs;
     private final SortedSet<Integer> ports = new TreeSet<>();
     private final Set<Integer> running = ConcurrentHashMap.newKeySet();
     private final Set<Integer> paused = ConcurrentHashMap.newKeySet();
+    /** The paused standbys that have missed a promotion. */
+    private final Set<Integer> passedOver = ConcurrentHashMap.newKeySet();
+    /** Those that have missed two. The second promoted a fresh copy, which lacks the log that they need. */
+    private final Set<Integer> stranded = ConcurrentHashMap.newKeySet();
+
     private volatile int primary;
 
     PostgresCluster(PostgresPrograms programs) throws IOException, SQLException {
@@ -66,6 +75,11 @@ final class PostgresCluster implements Servers {
         return actions;
     }
 
+    @Override
+    public Map<String, String> hints() {
+        return stranded.stream().collect(toMap(port -> HOST + ":" + port, port -> STRANDED));
+    }
+
     private List<String> actions(int port) {
         if (port == primary) {
             return List.of("fail-over");
@@ -87,6 +101,7 @@ final class PostgresCluster implements Servers {
             case "resume" -> {
                 finds(port, "SELECT pg_wal_replay_resume()");
                 paused.remove(port);
+                passedOver.remove(port);
             }
             default -> failOver();
         }
@@ -100,10 +115,14 @@ final class PostgresCluster implements Servers {
     /** A primary that stops in order first sends everything to the standbys that follow it, so no write is lost. */
     private void failOver() throws IOException, SQLException {
         for (int port : ports) {
-            if (running.contains(port) && finds(port, "SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming'")) {
+            if (running.contains(port)
+                    && !passedOver.contains(port)
+                    && finds(port, "SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming'")) {
                 stop(primary);
                 programs.run("pg_ctl", "promote", "--pgdata=" + data(port));
-                paused.remove(port);
+                forget(port);
+                paused.stream().filter(passedOver::contains).forEach(stranded::add);
+                passedOver.addAll(paused);
                 primary = port;
                 return;
             }
@@ -163,7 +182,11 @@ final class PostgresCluster implements Servers {
     private void stop(int port) throws IOException {
         programs.run("pg_ctl", "stop", "--pgdata=" + data(port), "--mode=fast");
         running.remove(port);
-        paused.remove(port);
+        forget(port);
+    }
+
+    private void forget(int port) {
+        List.of(paused, passedOver, stranded).forEach(standbys -> standbys.remove(port));
     }
 
     /** Runs a query as the superuser, outside the pool, and says whether it gave a row. */

@@ -1,5 +1,6 @@
 package dev.exclusivepool.sample;
 
+import dev.exclusivepool.Caps;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
@@ -31,7 +32,7 @@ import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.method.annotation.MethodArgumentTypeMismatchException;
 
-/** The requests behind the page's controls. The limits are moved through the actuator. */
+/** The requests behind the page's controls. */
 @RestController
 class SampleController {
     /** Room for the longest query, after waiting for two more of them. */
@@ -65,6 +66,7 @@ class SampleController {
                 servers instanceof PostgresCluster,
                 users,
                 servers.actions(),
+                servers.hints(),
                 bursts.progress(),
                 orders.traffic(),
                 orders.lastSeen());
@@ -81,15 +83,15 @@ class SampleController {
         for (User each : user.isBlank() ? users : List.of(known(user))) {
             if (!writes) {
                 // Where there are no standbys, this is the same as Route.user(name).
-                work.put(Route.user(each.name()).onReplica(), orders.read(pause(millis)));
+                work.put(Route.user(each.name()).onReplica(), orders::read);
             } else if (each.tenant()) {
-                work.put(Route.user(each.name()), orders.write(pause(millis)));
+                work.put(Route.user(each.name()), orders::write);
             }
         }
         if (work.isEmpty()) {
             throw new IllegalArgumentException("Only tenants may write. Choose reads, or another user.");
         }
-        return bursts.start(work, within("queries", queries, 1, 1000))
+        return bursts.start(work, Orders.sleep(pause(millis)), within("queries", queries, 1, 1000))
                 ? ResponseEntity.accepted().body(Map.of("started", work.size() * queries))
                 : refusal(
                         HttpStatus.TOO_MANY_REQUESTS,
@@ -106,9 +108,14 @@ class SampleController {
     FanOut fanOut(@RequestParam(defaultValue = "") String user, @RequestParam(defaultValue = "400") int millis) {
         String name = (user.isBlank() ? users.get(0) : known(user)).name();
         List<String> nodes = pool.nodes().keySet().stream().sorted().toList();
+        Task<Connection, ?> slowPart = Orders.sleep(pause(millis));
+        Task<Connection, Orders.Seen> read = connection -> {
+            slowPart.run(connection);
+            return orders.read(connection);
+        };
         List<CompletableFuture<Orders.Seen>> reads = pool.submitShards(
                 nodes.stream()
-                        .map(node -> Shard.of(Route.user(name).on(node), orders.read(pause(millis))))
+                        .map(node -> Shard.of(Route.user(name).on(node), read))
                         .toList(),
                 FAN_OUT_TIMEOUT);
         Map<String, Object> results = new LinkedHashMap<>();
@@ -122,6 +129,22 @@ class SampleController {
         return new FanOut(name, results);
     }
 
+    /** The actuator's endpoints take these one by one. Here nothing changes unless all of them can. */
+    @PostMapping("/limits")
+    Caps limits(
+            @RequestParam int perNode,
+            @RequestParam int perUser,
+            @RequestParam int maximum,
+            @RequestParam boolean enabled) {
+        Caps wanted = Caps.of(perNode, perUser);
+        pool.resize(null, maximum, null);
+        pool.limiter()
+                .update(caps -> caps.withPerNode(wanted.perNode())
+                        .withPerUser(wanted.perUser())
+                        .withEnabled(enabled));
+        return pool.limiter().snapshot().caps();
+    }
+
     @PostMapping("/nodes/{action}")
     Status perform(@PathVariable String action, @RequestParam String node) throws IOException, SQLException {
         servers.perform(action, node.strip());
@@ -129,8 +152,9 @@ class SampleController {
     }
 
     @ExceptionHandler
-    ResponseEntity<?> notANumber(MethodArgumentTypeMismatchException e) {
-        return refusal(HttpStatus.BAD_REQUEST, e.getName() + " must be a whole number, but is '" + e.getValue() + "'");
+    ResponseEntity<?> wrongType(MethodArgumentTypeMismatchException e) {
+        String wanted = e.getRequiredType() == boolean.class ? "true or false" : "a whole number";
+        return refusal(HttpStatus.BAD_REQUEST, e.getName() + " must be " + wanted + ", but is '" + e.getValue() + "'");
     }
 
     @ExceptionHandler({IllegalArgumentException.class, MissingServletRequestParameterException.class})
@@ -188,6 +212,7 @@ class SampleController {
             boolean replicated,
             List<User> users,
             Map<String, List<String>> actions,
+            Map<String, String> hints,
             Bursts.Progress queries,
             Map<String, Orders.Traffic> traffic,
             Map<String, Orders.Seen> lastSeen) {}

@@ -13,6 +13,11 @@ interface Servers extends DisposableBean {
     /** Each node, with what can be done to it now. It does not wait for an action that is under way. */
     Map<String, List<String>> actions();
 
+    /** Advice for the nodes that will not recover by themselves. */
+    default Map<String, String> hints() {
+        return Map.of();
+    }
+
     /** Does one of the node's {@link #actions}. */
     void perform(String action, String node) throws IOException, SQLException;
 

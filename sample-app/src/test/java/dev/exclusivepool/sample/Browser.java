@@ -90,6 +90,28 @@ final class Browser implements AutoCloseable {
         send(find(selector + ":not([aria-disabled=true])") + "/click", Map.of());
     }
 
+    /** With a pause in which the first click can take effect. */
+    void doubleClick(String selector, Runnable between) {
+        for (int count = 1; count <= 2; count++) {
+            JsonNode box = run("return document.querySelector(arguments[0]).getBoundingClientRect()", selector);
+            for (String type : List.of("mousePressed", "mouseReleased")) {
+                Map<String, Object> mouse = Map.of(
+                        "type",
+                        type,
+                        "button",
+                        "left",
+                        "clickCount",
+                        count,
+                        "x",
+                        box.path("x").doubleValue() + 5,
+                        "y",
+                        box.path("y").doubleValue() + 5);
+                send("/goog/cdp/execute", Map.of("cmd", "Input.dispatchMouseEvent", "params", mouse));
+            }
+            between.run();
+        }
+    }
+
     void type(String selector, String text) {
         send(find(selector) + "/clear", Map.of());
         send(find(selector) + "/value", Map.of("text", text));

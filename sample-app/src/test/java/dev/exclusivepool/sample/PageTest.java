@@ -112,7 +112,7 @@ class PageTest {
         burst("", "reads", 1000, 1000);
         expect("#active", "24");
 
-        browser.click(".node button[value=stop]");
+        browser.doubleClick(".node button", () -> expect(".node button[value=start]:not([aria-disabled])", "Start"));
         expect(".node .badge", "DOWN", "UP", "UP");
         eventually(() -> assertThat(browser.texts(".error")).hasSize(1));
         // A listener that never answers keeps the pool's next login under way for long enough to be seen.
@@ -148,6 +148,10 @@ class PageTest {
         burst("", "reads", 1001, 400);
         expect("#work-problem", "Queries for each user: enter a whole number from 1 to 1000.");
         assertThat(browser.value(":focus[aria-invalid=true]")).isEqualTo("1001");
+        browser.click("#fan-out");
+        String result = "Fan-out: 300 orders of alice";
+        expect(".result", result, result, result);
+        expect("#work-problem");
 
         burst("reports", "writes", 7, 400);
         expect("#work-problem", "Only tenants may write. Choose reads, or another user.");
@@ -218,6 +222,7 @@ class PageTest {
             expect(".node .name", again.nodes().toArray(String[]::new));
             expect("#users .name", MARKUP);
             expect("#lost");
+            expect("#work-problem");
 
             burst(MARKUP, "reads", 1000, 5000);
             expect(".limit", "the user's cap of 5");
@@ -314,8 +319,21 @@ class PageTest {
                             cluster.post("fan-out?user=reports&millis=0").body().findValues("orders"))
                     .hasSize(3)
                     .allMatch(orders -> orders.intValue() >= 600 + acknowledged));
+
+            browser.click(".node:nth-child(3) button[value=pause]");
+            expect("button[value=resume]", "Resume replay");
+            for (String primary : List.of(nodes.get(1), nodes.get(0))) {
+                expect(".hint");
+                eventually(() -> assertThat(
+                                cluster.post("nodes/fail-over?node=" + primary).status())
+                        .isEqualTo(200));
+                cluster.post("nodes/start?node=" + primary);
+            }
+            eventually(() -> assertThat(text(".node:nth-child(3) .hint")).contains("Stop it and start it"));
             browser.resize(320, 700);
             eventually(() -> assertThat(browser.cutOff()).isEmpty());
+            cluster.post("nodes/stop?node=" + nodes.get(2));
+            expect(".hint");
         }
         assertThat(folder).doesNotExist();
         for (String node : nodes) {

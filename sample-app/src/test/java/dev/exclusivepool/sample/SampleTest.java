@@ -10,13 +10,19 @@ import dev.exclusivepool.Task;
 import java.lang.reflect.Proxy;
 import java.nio.file.Path;
 import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.Statement;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -50,6 +56,19 @@ class SampleTest {
             assertRefused(sample.post("nodes/fail-over?node=" + sample.nodes().get(0)), "It can: [stop]");
             assertRefused(sample.post("burst?kind=deletes"), "reads or writes");
 
+            assertRefused(sample.post("limits?perNode=0&perUser=2&maximum=9&enabled=true"), "max-pool-size-per-worker");
+            assertRefused(sample.post("limits?perNode=2&perUser=2&maximum=1&enabled=true"), "maximum");
+            assertThat(sample.get("actuator/exclusivepool")
+                            .at("/pools/default/maximum")
+                            .intValue())
+                    .isEqualTo(48);
+            assertThat(sample.get("actuator/realtimepool")
+                            .path("maxPoolSizePerWorker")
+                            .intValue())
+                    .isEqualTo(8);
+
+            cancelStopsQueriesOnTheServerAndCountsEveryCommit(sample);
+
             await().atMost(PATIENCE)
                     .until(() -> sample.get("actuator/exclusivepool")
                                     .at("/pools/default/current")
@@ -61,8 +80,41 @@ class SampleTest {
         }
     }
 
+    private static void cancelStopsQueriesOnTheServerAndCountsEveryCommit(RunningSample sample) throws Exception {
+        sample.post("burst?user=bob&kind=writes&queries=1000&millis=20");
+        await().atMost(PATIENCE)
+                .until(() -> sample.get("status").at("/queries/succeeded").intValue() > 20);
+        sample.post("burst/cancel");
+        JsonNode progress = await().atMost(PATIENCE)
+                .until(
+                        () -> sample.get("status").path("queries"),
+                        now -> now.path("pending").intValue() == 0);
+        assertThat(sample.post("fan-out?user=bob&millis=0").body().findValues("orders").stream()
+                        .mapToInt(JsonNode::intValue)
+                        .sum())
+                .isEqualTo(600 + progress.path("succeeded").intValue());
+    }
+
     @Test
-    void cancellingFreesNoConnectionWhileAQueryStillWaitsForOne() throws Exception {
+    void aCancelEndsTheShardsSleep() throws Exception {
+        H2Shards shards = new H2Shards();
+        String url = "jdbc:h2:tcp://" + shards.actions().keySet().iterator().next() + "/sample";
+        try (Connection connection = DriverManager.getConnection(url, "app", "app-secret");
+                Statement statement = connection.createStatement()) {
+            FutureTask<Boolean> sleep = new FutureTask<>(() -> statement.execute("SELECT pg_sleep(60)"));
+            new Thread(sleep).start();
+            await().atMost(PATIENCE).until(() -> {
+                statement.cancel();
+                return sleep.isDone();
+            });
+            assertThatThrownBy(sleep::get).hasMessageContaining("canceled");
+        } finally {
+            shards.destroy();
+        }
+    }
+
+    @Test
+    void aCancelTakesWaitingQueriesFirstAndSparesThoseThatMayHaveWritten() throws Exception {
         List<Task<Connection, ?>> tasks = new ArrayList<>();
         List<Integer> cancelled = new ArrayList<>();
         // A pool that starts nothing by itself, and notes the order in which its tasks are cancelled.
@@ -76,16 +128,25 @@ class SampleTest {
                     return future;
                 });
         Bursts bursts = new Bursts(pool);
-        Task<Connection, Boolean> query = connection -> true;
-        bursts.start(Map.of(Route.user("alice"), query, Route.user("bob"), query), 50);
-        // Each user's first.
+        AtomicInteger written = new AtomicInteger();
+        Task<Connection, Integer> write = connection -> written.incrementAndGet();
+        AtomicBoolean cancelNow = new AtomicBoolean();
+        Task<Connection, Boolean> slowPart = connection -> {
+            if (cancelNow.get()) {
+                bursts.cancel();
+            }
+            return true;
+        };
+        bursts.start(Map.of(Route.user("alice"), write, Route.user("bob"), write), slowPart, 50);
+
+        // One query is past its slow part, and the cancel comes during another's.
         tasks.get(0).run(null);
-        tasks.get(50).run(null);
+        cancelNow.set(true);
+        assertThatThrownBy(() -> tasks.get(50).run(null)).isInstanceOf(CancellationException.class);
 
-        bursts.cancel();
-
-        assertThat(cancelled.subList(98, 100)).containsExactlyInAnyOrder(0, 50);
-        assertThat(bursts.progress()).isEqualTo(new Bursts.Progress(0, 0, 0, 100, null));
+        assertThat(cancelled).hasSize(99).endsWith(50).doesNotContain(0);
+        assertThat(written).hasValue(1);
+        assertThat(bursts.progress()).isEqualTo(new Bursts.Progress(1, 0, 0, 99, null));
     }
 
     @Test
