@@ -22,7 +22,7 @@ import org.slf4j.LoggerFactory;
  * Halfway through that time a returned connection asks again, so a busy pool never runs out of trust, and an idle one
  * asks nothing.
  */
-final class CatalogWatch {
+public final class CatalogWatch {
     static final long TRUST_NANOS = SECONDS.toNanos(10);
 
     private static final Logger LOG = LoggerFactory.getLogger(CatalogWatch.class);
@@ -68,6 +68,11 @@ final class CatalogWatch {
     /** A drop adds nothing that SQL could reach, so the catalog stays trusted. */
     void noteDrop() {
         drops.incrementAndGet();
+    }
+
+    /** Whether a plan that the server keeps may have one tenant's values folded into it. */
+    public boolean plansMayHoldTenant() {
+        return true;
     }
 
     long ddlCount() {

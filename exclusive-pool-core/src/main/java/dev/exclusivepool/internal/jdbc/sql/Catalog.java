@@ -116,6 +116,8 @@ public final class Catalog {
             case WRITES -> MAY_WRITE;
             case DRAWS -> DRAWS_KEY;
             case RECALLS -> Effects.RECALLS_KEY;
+            case LOCKS -> Effects.LOCKS;
+            case STAYS -> Effects.STAYS;
             case BINDS -> Effects.BINDS_TYPES;
             case DOUBT -> RoutineReader.ofUnreadable(definition.text());
             case UNREAD -> UNREAD | NEEDS_REPORT | MAY_WRITE | DRAWS_KEY | MAY_RECALL;

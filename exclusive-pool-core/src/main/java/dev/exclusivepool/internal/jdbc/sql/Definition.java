@@ -24,6 +24,10 @@ public record Definition(String key, Kind kind, String text) {
         DRAWS,
         /** It asks for the last key. */
         RECALLS,
+        /** It takes something that lasts until the transaction ends. */
+        LOCKS,
+        /** It shows which session it runs in. */
+        STAYS,
         /** It keeps the types of the first tenant that calls it. */
         BINDS,
         /** It can do anything. The text is its source, if it has one. */

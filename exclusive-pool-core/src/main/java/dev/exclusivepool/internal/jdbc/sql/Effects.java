@@ -1,8 +1,6 @@
 package dev.exclusivepool.internal.jdbc.sql;
 
-import dev.exclusivepool.internal.jdbc.db.Dialect;
-
-/** What running a piece of SQL does, as bits of an int. Bits 9 to 17 are left to a loan's own marks. */
+/** What running a piece of SQL does, as bits of an int. Bits 9 to 14 are left to a loan's own marks. */
 public final class Effects {
     /** Changes data, after any {@link #ENDS}. */
     public static final int WRITES = 1;
@@ -39,7 +37,7 @@ public final class Effects {
     public static final int DEFINES = 1 << 23;
     /** Is harmless unless the server reports a change of the session, so the report must be seen. */
     public static final int NEEDS_REPORT = 1 << 24;
-    /** Changes the session in a way that {@link Dialect#undo} takes back. */
+    /** Changes the session in a way that its database can take back without a reset. */
     public static final int UNDOABLE = 1 << 25;
     /** Creates a temporary table. */
     public static final int TEMPORARY = 1 << 26;
@@ -49,6 +47,15 @@ public final class Effects {
     public static final int GUESSED = 1 << 28;
     /** Asks for a sequence's last value, on a server where only a reset clears that. */
     public static final int RECALLS_SEQUENCE = 1 << 29;
+
+    /** Takes a lock, an id or a snapshot that lasts until the transaction ends. */
+    public static final int LOCKS = 1 << 17;
+    /** Shows which session it runs in, or prepares a later question, so the holder keeps the session. */
+    public static final int STAYS = 1 << 16;
+    /** Takes a sequence's next value, on a server where only a reset forgets that. */
+    public static final int DRAWS_SEQUENCE = 1 << 15;
+    /** Asks how many rows an earlier query found. */
+    public static final int RECALLS_COUNT = 1 << 31;
 
     private Effects() {}
 

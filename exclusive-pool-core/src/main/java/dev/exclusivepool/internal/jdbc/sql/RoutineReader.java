@@ -98,6 +98,7 @@ final class RoutineReader {
             case "do" -> mysql ? 0 : DOUBT;
             case "create", "alter", "rename", "import" -> DEFINES | DOUBT;
             case "drop", "revoke" -> MAY_WRITE | (mysql ? 0 : Effects.DROPS);
+            case "lock" -> Effects.LOCKS;
             case "truncate", "notify", "grant", "comment" -> MAY_WRITE;
             default -> 0;
         };

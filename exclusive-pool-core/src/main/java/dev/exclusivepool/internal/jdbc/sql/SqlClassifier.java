@@ -92,7 +92,7 @@ final class SqlClassifier {
             case "end", "abort" -> postgres || syntax == Syntax.SQLITE ? end() : DOUBT;
             case "savepoint", "release" -> TRANSACTION_SQL;
             case "set" -> set();
-            case "lock" -> syntax == Syntax.MYSQL ? CHANGES : 0;
+            case "lock" -> syntax == Syntax.MYSQL ? CHANGES : Effects.LOCKS;
             case "notify" -> WRITES;
             // Elsewhere it opens a block, unless it declares a global temporary table.
             case "declare" -> postgres || advance().equals("global") ? CHANGES | unknown() : unknown();
@@ -174,7 +174,7 @@ final class SqlClassifier {
     }
 
     private int definition() {
-        boolean defines = isOneOf(tokens.current(), "create", "alter", "rename");
+        boolean defines = isOneOf(tokens.current(), "create", "alter", "rename", "grant");
         // Event triggers run, and so may the defaults and checks of the rows that are there.
         int effects = syntax == Syntax.POSTGRESQL
                 ? DOUBT | (isOneOf(tokens.current(), "drop", "revoke") ? Effects.DROPS : 0)
@@ -266,7 +266,9 @@ final class SqlClassifier {
 
     private String advance() {
         String token = tokens.advance();
-        looksBack |= syntax == Syntax.MYSQL && isOneOf(token, "found_rows", "row_count", "diagnostics");
+        looksBack |= syntax == Syntax.MYSQL
+                && (isOneOf(token, "found_rows", "row_count", "diagnostics", "@@warning_count", "@@error_count")
+                        || (isOneOf(token, "warnings", "errors") && isOneOf(tokens.previous(), "show", ")")));
         sawVariable |= token.equals(SqlLexer.VARIABLE);
         return token;
     }

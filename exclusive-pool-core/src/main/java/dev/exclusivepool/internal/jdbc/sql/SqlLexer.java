@@ -3,7 +3,6 @@ package dev.exclusivepool.internal.jdbc.sql;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.regex.Pattern;
 
 /**
  * Cuts SQL into tokens the way one database does, in constant memory. A word comes in lower case, a quoted name
@@ -14,14 +13,11 @@ public final class SqlLexer {
     public static final String END = "";
     static final String LITERAL = "'";
     static final String VARIABLE = "@";
-    /** MySQL's system variables that hold the last generated key. */
-    static final String LAST_KEY = "@@identity";
 
     /** PostgreSQL cuts names here, so a longer one means the same. */
     private static final int LONGEST_NAME = 63;
 
     private static final int TOKENS_IN_SHAPE = 48;
-    private static final Pattern LAST_KEY_NAME = Pattern.compile("(?i)(\\w+\\.)?(identity|last_insert_id)");
 
     private final String sql;
     private final Syntax syntax;
@@ -215,7 +211,9 @@ public final class SqlLexer {
         if (!system) {
             return VARIABLE;
         }
-        return mysql && LAST_KEY_NAME.matcher(sql).region(start, at).matches() ? LAST_KEY : LITERAL;
+        // Without its scope, as in @@session.identity.
+        String name = fold(sql.substring(start, Math.min(at, start + LONGEST_NAME)));
+        return mysql ? "@@" + name.substring(name.lastIndexOf('.') + 1) : LITERAL;
     }
 
     private void skipQuoted(char quote, boolean escapes) {

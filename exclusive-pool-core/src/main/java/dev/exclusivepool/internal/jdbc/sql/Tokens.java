@@ -2,9 +2,12 @@ package dev.exclusivepool.internal.jdbc.sql;
 
 import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_SEQUENCE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.LOCKS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_RECALL;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.RECALLS_KEY;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.RECALLS_SEQUENCE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.STAYS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TEMPORARY;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.UNDOABLE;
 
@@ -79,7 +82,9 @@ public final class Tokens {
                 isOneOf(previous, "into", "local", "global", "create") && !isOneOf(beforePrevious, "insert", "merge")
                         ? CHANGES | TEMPORARY
                         : 0;
-            case "value" -> previous.equals("next") ? DRAWS_KEY : 0;
+            case "value" -> previous.equals("next") ? DRAWS_KEY | (syntax == Syntax.MYSQL ? DRAWS_SEQUENCE : 0) : 0;
+            case "update", "share" -> isOneOf(previous, "for", "in") || followsForKey() ? LOCKS : 0;
+            case "(" -> isOneOf(previous, "connection_id", "session_id") ? STAYS : 0;
             default -> 0;
         };
         if (syntax.hasSessionVariables()) {
@@ -97,6 +102,11 @@ public final class Tokens {
                     case OTHER -> current.equals("#") ? CHANGES | TEMPORARY : 0;
                     default -> 0;
                 };
+    }
+
+    /** Not the words ON DUPLICATE KEY. */
+    private boolean followsForKey() {
+        return previous.equals("key") && isOneOf(beforePrevious, "for", "no");
     }
 
     private int postgresPhrase() {
@@ -129,7 +139,8 @@ public final class Tokens {
         if (current.equals("(")) {
             return switch (SqlLexer.nameOf(previous)) {
                 case "get_lock" -> UNDOABLE;
-                case "nextval" -> DRAWS_KEY;
+                case "nextval" -> DRAWS_KEY | DRAWS_SEQUENCE;
+                case "found_rows" -> Effects.RECALLS_COUNT;
                 case "lastval" -> RECALLS_KEY | RECALLS_SEQUENCE;
                 default -> 0;
             };
@@ -137,6 +148,10 @@ public final class Tokens {
         if (current.equals("for") && previous.equals("value") && beforePrevious.equals("previous")) {
             return RECALLS_KEY | RECALLS_SEQUENCE;
         }
-        return current.equals(SqlLexer.LAST_KEY) ? RECALLS_KEY : 0;
+        return switch (current) {
+            case "@@identity", "@@last_insert_id" -> RECALLS_KEY;
+            case "sql_calc_found_rows", "@@pseudo_thread_id" -> STAYS;
+            default -> 0;
+        };
     }
 }

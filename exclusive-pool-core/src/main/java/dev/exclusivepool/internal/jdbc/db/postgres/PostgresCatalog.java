@@ -1,6 +1,10 @@
 package dev.exclusivepool.internal.jdbc.db.postgres;
 
+import dev.exclusivepool.internal.jdbc.sql.CatalogSource;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
+import dev.exclusivepool.internal.jdbc.sql.TenantScheme;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -71,9 +75,11 @@ final class PostgresCatalog {
                 WHEN proname IN ('nextval', 'setval') THEN 'draws'
                 WHEN proname IN ('currval', 'lastval') THEN 'recalls'
                 WHEN proname = 'pg_notify' THEN 'writes'
+                WHEN proname ~ 'advisory_xact_lock|^(txid_current|pg_current_xact_id|pg_export_snapshot)$' THEN 'locks'
+                WHEN proname = 'pg_backend_pid' THEN 'stays'
                 WHEN proname ~ '_to_xml' THEN 'doubt'
                 WHEN provolatile <> 'v' OR proparallel = 's' OR proname IN ('set_config', 'random', 'random_normal')
-                  OR proname LIKE '%%advisory_xact_lock%%' THEN 'harmless'
+                  THEN 'harmless'
                 ELSE 'doubt' END, NULL
               FROM pg_catalog.pg_proc WHERE oid < 16384
             UNION ALL SELECT 'f' || proname, CASE
@@ -91,6 +97,7 @@ final class PostgresCatalog {
               FROM used JOIN pg_catalog.pg_class c ON c.oid = id WHERE field = 'relid'
             UNION ALL SELECT writes, 'uses', 'w' || relname
               FROM used JOIN pg_catalog.pg_class c ON c.oid = id WHERE field = 'relid' AND writes IS NOT NULL
+            UNION ALL SELECT owner, 'locks', NULL FROM tree WHERE nodes LIKE '%%:hasForUpdate true%%'
             UNION ALL SELECT owner, 'writes', NULL FROM used WHERE field = 'resultRelation'
             UNION ALL SELECT 'w' || a.relname, 'uses', 'w' || b.relname
               FROM follows JOIN pg_catalog.pg_class a ON a.oid = first JOIN pg_catalog.pg_class b ON b.oid = next
@@ -135,6 +142,12 @@ final class PostgresCatalog {
         return BINDING.formatted(path.stream()
                 .map(entry -> "(E'" + entry.replace("\\", "\\134").replace("'", "\\047") + "')")
                 .collect(Collectors.joining(", ")));
+    }
+
+    static @Nullable CatalogSource forTenants(
+            Connection connection, int majorVersion, @Nullable String binding, TenantScheme scheme)
+            throws SQLException {
+        return null;
     }
 
     static Definition.Queries queries(int majorVersion, @Nullable String binding) {
