@@ -73,6 +73,11 @@ final class DolphinSession implements Session<DBConnection> {
     }
 
     @Override
+    public HolderState holderState() {
+        return wire.isBusy() ? HolderState.RUNNING : HolderState.IDLE;
+    }
+
+    @Override
     public String serverSession() {
         return facts.sessionId();
     }

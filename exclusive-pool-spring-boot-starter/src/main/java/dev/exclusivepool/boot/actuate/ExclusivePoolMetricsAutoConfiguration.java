@@ -5,6 +5,7 @@ import io.micrometer.core.instrument.binder.MeterBinder;
 import io.micrometer.observation.ObservationRegistry;
 import io.micrometer.tracing.TraceContext;
 import io.micrometer.tracing.Tracer;
+import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
@@ -14,10 +15,12 @@ import org.springframework.boot.context.properties.EnableConfigurationProperties
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.jdbc.autoconfigure.metrics.DataSourcePoolMetricsAutoConfiguration;
 import org.springframework.boot.jdbc.metadata.DataSourcePoolMetadataProvider;
+import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
+import org.springframework.util.ClassUtils;
 import org.springframework.util.StringUtils;
 import org.springframework.util.function.SingletonSupplier;
 
@@ -30,22 +33,28 @@ import org.springframework.util.function.SingletonSupplier;
 @EnableConfigurationProperties(ExclusivePoolMetricsProperties.class)
 @Import(PoolDirectory.class)
 public final class ExclusivePoolMetricsAutoConfiguration {
+    private static final List<String> SERVLET_CLASSES = List.of(
+            "jakarta.servlet.http.HttpServletRequest", "org.springframework.web.context.request.RequestContextHolder");
+
     ExclusivePoolMetricsAutoConfiguration() {}
 
     @Bean
     Meters exclusivePoolMeters(
             PoolDirectory directory,
             ExclusivePoolMetricsProperties properties,
-            Environment environment,
             ObjectProvider<ObservationRegistry> observations,
-            ObjectProvider<Traces.CurrentId> traceId) {
+            ObjectProvider<Traces.CurrentId> traceId,
+            ApplicationContext context) {
+        boolean servlets =
+                SERVLET_CLASSES.stream().allMatch(name -> ClassUtils.isPresent(name, context.getClassLoader()));
         return new Meters(
                 directory,
                 properties.maxUserTags(),
-                hikariPoolName(environment),
+                hikariPoolName(context.getEnvironment()),
                 SingletonSupplier.of(() -> new Traces(
                         observations.getIfUnique(() -> ObservationRegistry.NOOP),
-                        traceId.getIfUnique(() -> () -> null))));
+                        traceId.getIfUnique(() -> () -> null),
+                        servlets ? CurrentRequest::describe : () -> null)));
     }
 
     /** Boot names HikariCP's pool by either key. */

@@ -9,6 +9,7 @@ import dev.exclusivepool.PoolStatistics.Bottleneck;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
+import dev.exclusivepool.Session.HolderState;
 import dev.exclusivepool.boot.actuate.GaugeSet.Kind;
 import dev.exclusivepool.boot.actuate.GaugeSet.Series;
 import io.micrometer.core.instrument.FunctionCounter;
@@ -21,6 +22,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
@@ -32,6 +35,8 @@ final class PoolMeters {
     static final String HIKARI = "hikaricp.connections";
 
     private static final Kind BLOCKED = Kind.count(PREFIX + "blocked", "Callers and tasks that a limit holds up");
+    private static final Kind HOLDERS = Kind.count(PREFIX + "holders", "Connections in use, by what their holders do");
+    private static final Kind PINNED = Kind.count(PREFIX + "pinned", "Connections that are kept between statements");
     private static final Kind NODE_UP = Kind.measure(PREFIX + "node.up", "0 while the node is down", null);
     private static final Kind NODE_DRAINED = Kind.count(PREFIX + "node.drained", "1 while the node is drained");
     private static final Kind NODE_ROLE = Kind.count(PREFIX + "node.role", "1 for the role that the node has");
@@ -42,8 +47,10 @@ final class PoolMeters {
     private final Tags tags;
     private final Tags hikariTags;
     private final List<Meter> meters = new ArrayList<>();
-    private final GaugeSet blocked;
-    private final GaugeSet nodes;
+    private final GaugeSet tagged;
+
+    /** The few reasons that have been seen. Their series stay, since pins come and go faster than a refresh. */
+    private final Set<String> pinReasons = ConcurrentHashMap.newKeySet();
 
     PoolMeters(MeterRegistry registry, ExclusivePool<?> pool, Tags tags, Tags hikariTags) {
         this.registry = registry;
@@ -70,35 +77,39 @@ final class PoolMeters {
                 "reason",
                 ReadFallback.values(),
                 PoolStatistics::readFallbacks);
-        blocked = new GaugeSet(registry, this::blockedByLimit);
-        blocked.refresh();
-        nodes = new GaugeSet(registry, this::nodeValues);
-        nodes.refresh();
+        tagged = new GaugeSet(registry, this::taggedValues);
+        tagged.refresh();
     }
 
     void refresh() {
-        nodes.refresh();
+        tagged.refresh();
     }
 
     void remove() {
         meters.forEach(registry::remove);
-        blocked.remove();
-        nodes.remove();
+        tagged.remove();
     }
 
-    private Map<Series, Double> blockedByLimit() {
+    private Map<Series, Double> taggedValues() {
         Map<Series, Double> values = new HashMap<>();
         for (Bottleneck limit : Bottleneck.values()) {
             values.put(BLOCKED.with(tagged(tags, "limit", limit)), 0.0);
         }
-        for (PoolSnapshot.Queue queue : pool.snapshot().queues()) {
+        for (HolderState state : HolderState.values()) {
+            values.put(HOLDERS.with(tagged(tags, "state", state)), 0.0);
+        }
+        pinReasons.forEach(reason -> values.put(PINNED.with(tags.and("reason", reason)), 0.0));
+        PoolSnapshot snapshot = pool.snapshot();
+        for (PoolSnapshot.Queue queue : snapshot.queues()) {
             values.merge(BLOCKED.with(tagged(tags, "limit", queue.limit())), (double) queue.waiting(), Double::sum);
         }
-        return values;
-    }
-
-    private Map<Series, Double> nodeValues() {
-        Map<Series, Double> values = new HashMap<>();
+        for (PoolSnapshot.Holder holder : snapshot.holders()) {
+            values.merge(HOLDERS.with(tagged(tags, "state", holder.state())), 1.0, Double::sum);
+            if (holder.pinnedBy() != null) {
+                pinReasons.add(holder.pinnedBy());
+                values.merge(PINNED.with(tags.and("reason", holder.pinnedBy())), 1.0, Double::sum);
+            }
+        }
         pool.nodes().forEach((name, node) -> {
             Tags own = tags.and("node", name);
             values.put(NODE_UP.with(own), node.state() == NodeStatus.State.DOWN ? 0.0 : 1.0);

@@ -47,7 +47,7 @@ final class PoolRecorder implements PoolObserver {
         if (!waited) {
             timers.forEach(PoolTimers::lentAtOnce);
         }
-        return new TimedLoan(traces.currentId().get());
+        return new TimedLoan(traces.currentId().get(), traces.currentRequest().get(), System.nanoTime(), timers);
     }
 
     @Override
@@ -55,23 +55,12 @@ final class PoolRecorder implements PoolObserver {
         timers.forEach(each -> each.loggedIn(took));
     }
 
-    private final class TimedLoan implements Loan {
-        private final long began = System.nanoTime();
-        private final @Nullable String traceId;
-
-        TimedLoan(@Nullable String traceId) {
-            this.traceId = traceId;
-        }
-
+    private record TimedLoan(
+            @Nullable String traceId, @Nullable String request, long began, List<PoolTimers> timers) implements Loan {
         @Override
         public void ended() {
             long nanos = System.nanoTime() - began;
             timers.forEach(each -> each.held(nanos));
-        }
-
-        @Override
-        public @Nullable String traceId() {
-            return traceId;
         }
     }
 }

@@ -6,6 +6,7 @@ import dev.exclusivepool.PoolSnapshot;
 import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.PoolStatistics;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
+import dev.exclusivepool.Session.HolderState;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -102,6 +103,9 @@ record PoolReport(
             String node,
             String thread,
             long heldMillis,
+            HolderState state,
+            @Nullable String pinnedBy,
+            @Nullable String request,
             @Nullable String statement,
             @Nullable String serverSession,
             @Nullable String traceId) {
@@ -112,6 +116,9 @@ record PoolReport(
                     holder.node(),
                     holder.thread(),
                     holder.heldFor().toMillis(),
+                    holder.state(),
+                    holder.pinnedBy(),
+                    holder.request(),
                     holder.statement(),
                     holder.serverSession(),
                     holder.traceId());

@@ -8,7 +8,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Ties waits and loans to the request that is being observed on the calling thread. */
-record Traces(ObservationRegistry observations, CurrentId currentId) {
+record Traces(ObservationRegistry observations, CurrentId currentId, Supplier<@Nullable String> currentRequest) {
     /** Null outside an observation, where each wait would begin a trace of its own. */
     @Nullable
     Observation beginWait(String pool, String user) {

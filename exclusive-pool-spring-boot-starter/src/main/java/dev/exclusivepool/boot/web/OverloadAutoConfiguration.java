@@ -3,18 +3,26 @@ package dev.exclusivepool.boot.web;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.boot.ExclusivePoolAutoConfiguration;
 import dev.exclusivepool.boot.PoolCustomizer;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
 import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.thread.Threading;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.core.Ordered;
 import org.springframework.core.env.Environment;
 import org.springframework.util.ClassUtils;
+import org.springframework.web.servlet.HandlerExceptionResolver;
+import org.springframework.web.servlet.ModelAndView;
 
 /** Leaves a servlet application request threads for its other users while one of them floods a pool. */
 @AutoConfiguration(after = ExclusivePoolAutoConfiguration.class)
@@ -65,5 +73,32 @@ public final class OverloadAutoConfiguration {
         return new RefusalFilter(() -> limiters.stream()
                 .flatMap(limiter -> limiter.pools().stream())
                 .anyMatch(pool -> pool.settings().users().areSeveral()));
+    }
+
+    /** Shows the filter each exception before a handler can swallow it, and resolves none. */
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.web.servlet.HandlerExceptionResolver")
+    static final class OfferedExceptions {
+        @Bean
+        HandlerExceptionResolver exclusivePoolOfferedExceptions() {
+            return new Witness();
+        }
+
+        private static final class Witness implements HandlerExceptionResolver, Ordered {
+            @Override
+            public @Nullable ModelAndView resolveException(
+                    HttpServletRequest request,
+                    HttpServletResponse response,
+                    @Nullable Object handler,
+                    Exception failure) {
+                request.setAttribute(RefusalFilter.OFFERED, failure);
+                return null;
+            }
+
+            @Override
+            public int getOrder() {
+                return HIGHEST_PRECEDENCE;
+            }
+        }
     }
 }

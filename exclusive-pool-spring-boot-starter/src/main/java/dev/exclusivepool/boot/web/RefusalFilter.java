@@ -1,7 +1,10 @@
 package dev.exclusivepool.boot.web;
 
+import static jakarta.servlet.http.HttpServletResponse.SC_FORBIDDEN;
+import static jakarta.servlet.http.HttpServletResponse.SC_SERVICE_UNAVAILABLE;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import dev.exclusivepool.PoolException;
-import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.internal.engine.UnknownUserException;
 import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
 import jakarta.servlet.FilterChain;
@@ -9,29 +12,34 @@ import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.util.Comparator;
 import java.util.Objects;
-import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.core.Ordered;
 import org.springframework.http.HttpHeaders;
 import org.springframework.web.filter.OncePerRequestFilter;
 
 /**
- * Answers 503 for a request that got no connection, and 403 for one whose authentication names none of the pool's users.
- * It sees only what the application's own handlers and filters have let through, and the client is told nothing of
- * users or limits.
+ * Logs the requests that a pool refused. Unless the application's own handlers and filters have answered, it gives 503
+ * for one that got no connection, and 403 for one whose authentication names none of the pool's users. The client is
+ * told nothing of users or limits.
  */
 final class RefusalFilter extends OncePerRequestFilter implements Ordered {
-    private static final Logger LOG = LoggerFactory.getLogger(RefusalFilter.class);
-    private static final Set<Reason> NO_ROOM =
-            Set.of(Reason.OVERLOADED, Reason.TOO_MANY_WAITING, Reason.CONNECTION_TIMEOUT);
+    /** The request's attribute for an exception that the application's handlers were offered. */
+    static final String OFFERED = RefusalFilter.class.getName() + ".offered";
+
+    /** The status of a refusal that is left to the server's own handling of errors. */
+    private static final int FAULT = HttpServletResponse.SC_INTERNAL_SERVER_ERROR;
+
     private static final int MAX_CAUSES = 16;
 
+    private final RefusalLog log = new RefusalLog(
+            LoggerFactory.getLogger(RefusalFilter.class)::warn,
+            CompletableFuture.delayedExecutor(10, SECONDS, Runnable::run));
     private final BooleanSupplier hasSeveralUsers;
     private volatile boolean usersAreAuthenticated;
 
@@ -50,51 +58,59 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
         try {
             chain.doFilter(request, response);
         } catch (ServletException | RuntimeException failure) {
-            if (response.isCommitted() || !(answeredNoRoom(failure, response) || answeredNoUser(failure, response))) {
+            Refusal refusal = find(failure);
+            if (refusal == null) {
                 throw failure;
             }
+            int status = response.isCommitted() ? FAULT : refusal.status();
+            log(refusal, response.isCommitted() ? response.getStatus() : status);
+            if (status == FAULT) {
+                throw failure;
+            }
+            if (status == SC_SERVICE_UNAVAILABLE) {
+                response.setHeader(HttpHeaders.RETRY_AFTER, "1");
+            }
+            response.sendError(status);
+            return;
+        }
+        Refusal handled = request.getAttribute(OFFERED) instanceof Throwable failure ? find(failure) : null;
+        if (handled != null) {
+            request.removeAttribute(OFFERED);
+            log(handled, response.getStatus());
         }
     }
 
-    private boolean answeredNoRoom(Throwable failure, HttpServletResponse response) throws IOException {
-        Throwable found =
-                find(failure, cause -> cause instanceof PoolException pool && NO_ROOM.contains(pool.reason()));
-        if (!(found instanceof PoolException refusal) || !hasSeveralUsers.getAsBoolean()) {
-            return false;
-        }
-        // A flood would fill the log, and has a meter instead.
-        if (refusal.reason() == Reason.CONNECTION_TIMEOUT) {
-            LOG.warn("Answered 503: {}", refusal.getMessage());
-        } else {
-            LOG.debug("Answered 503: {}", refusal.getMessage());
-        }
-        response.setHeader(HttpHeaders.RETRY_AFTER, "1");
-        response.sendError(HttpServletResponse.SC_SERVICE_UNAVAILABLE);
-        return true;
+    private void log(Refusal refusal, int status) {
+        log.add(
+                refusal.cause(),
+                "got status " + status + ": " + refusal.failure().getMessage());
     }
 
-    private boolean answeredNoUser(Throwable failure, HttpServletResponse response) throws IOException {
-        Throwable refusal = usersAreAuthenticated ? find(failure, RefusalFilter::isAboutTheUser) : null;
-        if (refusal == null) {
-            return false;
-        }
-        LOG.warn("Answered 403: {}", refusal.getMessage());
-        response.sendError(HttpServletResponse.SC_FORBIDDEN);
-        return true;
-    }
-
-    private static boolean isAboutTheUser(Throwable cause) {
-        return cause instanceof TenantRefusedException
-                || cause instanceof UnknownUserException
-                || (cause instanceof PoolException pool && pool.reason() == Reason.UNROUTED);
-    }
-
-    private static @Nullable Throwable find(Throwable failure, Predicate<Throwable> wanted) {
+    /** The first among the causes that has a status of its own, or else the first of any kind. */
+    private @Nullable Refusal find(Throwable failure) {
         return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
                 .limit(MAX_CAUSES)
-                .filter(wanted)
-                .findFirst()
+                .flatMap(cause -> Stream.ofNullable(classify(cause)))
+                .min(Comparator.comparing(refusal -> refusal.status() == FAULT))
                 .orElse(null);
+    }
+
+    private @Nullable Refusal classify(Throwable failure) {
+        int forbidden = usersAreAuthenticated ? SC_FORBIDDEN : FAULT;
+        if (failure instanceof TenantRefusedException || failure instanceof UnknownUserException) {
+            return new Refusal("UNKNOWN_USER", forbidden, failure);
+        }
+        if (!(failure instanceof PoolException pool)) {
+            return null;
+        }
+        String cause = pool.reason().name();
+        return switch (pool.reason()) {
+            case OVERLOADED, TOO_MANY_WAITING, CONNECTION_TIMEOUT ->
+                new Refusal(cause, hasSeveralUsers.getAsBoolean() ? SC_SERVICE_UNAVAILABLE : FAULT, pool);
+            case UNROUTED -> new Refusal(cause, forbidden, pool);
+            case LOGIN_REJECTED, UNKNOWN_ROUTE, SHUT_DOWN -> new Refusal(cause, FAULT, pool);
+            default -> null;
+        };
     }
 
     @Override
@@ -107,4 +123,6 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
     public int getOrder() {
         return Ordered.HIGHEST_PRECEDENCE + 2;
     }
+
+    private record Refusal(String cause, int status, Throwable failure) {}
 }

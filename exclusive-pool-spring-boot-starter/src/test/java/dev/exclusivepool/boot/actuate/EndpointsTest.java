@@ -40,6 +40,9 @@ import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.web.servlet.function.RouterFunction;
+import org.springframework.web.servlet.function.RouterFunctions;
+import org.springframework.web.servlet.function.ServerResponse;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -65,6 +68,22 @@ class EndpointsTest {
         @Bean(defaultCandidate = false)
         ExclusivePool<String> namesake() {
             return StubPools.open(StubPools.settings("default"));
+        }
+
+        @Bean
+        RouterFunction<ServerResponse> routes(DataSource source) {
+            return RouterFunctions.route()
+                    .GET(
+                            "/reset/{token}",
+                            request -> Route.user(ZHANG).call(() -> {
+                                try (Connection held = source.getConnection();
+                                        Statement statement = held.createStatement()) {
+                                    statement.execute("select 1");
+                                    return ServerResponse.ok()
+                                            .body(get("exclusivepool").at("/pools/default/holders/0"));
+                                }
+                            }))
+                    .build();
         }
     }
 
@@ -142,6 +161,16 @@ class EndpointsTest {
             assertThatThrownBy(() -> statement.execute("select 1")).isInstanceOf(SQLException.class);
         }
         assertThat(post(app, "exclusivepool", "{'endHolder': -1}").body()).contains("no holder '-1'");
+    }
+
+    @Test
+    void showsAHoldersRequestWithoutWhatItsCallerTyped() throws Exception {
+        String port = app.getEnvironment().getProperty("local.server.port");
+        String holder = send(HttpRequest.newBuilder(
+                        URI.create("http://127.0.0.1:" + port + "/reset/secret;id=secret?key=secret")))
+                .body();
+
+        assertThat(holder).contains("\"request\":\"GET /reset/{token}\"").doesNotContain("secret");
     }
 
     private static boolean sessionExists(String id) throws SQLException {

@@ -153,7 +153,7 @@ class MetersTest {
         PoolRecorder recorder = new PoolRecorder(
                 "default",
                 List.of(new PoolTimers(registry, Tags.empty(), Tags.empty(), 100)),
-                new Traces(ObservationRegistry.NOOP, () -> null));
+                new Traces(ObservationRegistry.NOOP, () -> null, () -> null));
         Timer acquire = registry.get("hikaricp.connections.acquire").timer();
 
         IntStream.rangeClosed(1, 1000).forEach(recent -> recorder.lent("app", false, recent));

@@ -39,7 +39,10 @@ class RolesTest {
                                     .defaultUser("app", "secret")
                                     .build());
                     Meters meters = new Meters(
-                            directory, 100, "default", () -> new Traces(ObservationRegistry.NOOP, () -> null))) {
+                            directory,
+                            100,
+                            "default",
+                            () -> new Traces(ObservationRegistry.NOOP, () -> null, () -> null))) {
                 beans.registerSingleton("dataSource", source);
                 MeterRegistry registry = new SimpleMeterRegistry();
                 meters.bindTo(registry);

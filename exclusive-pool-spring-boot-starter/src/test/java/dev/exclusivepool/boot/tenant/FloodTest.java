@@ -13,10 +13,12 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.http.HttpStatus;
-import org.springframework.jdbc.CannotGetJdbcConnectionException;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
@@ -81,12 +83,16 @@ class FloodTest {
     }
 
     @Test
-    void aTimeoutIsA503UnlessTheApplicationHandlesIt() throws Exception {
+    @ExtendWith(OutputCaptureExtension.class)
+    void aTimeoutIsA503UnlessTheApplicationHandlesItAndIsLoggedEitherWay(CapturedOutput output) throws Exception {
         try (ConfigurableApplicationContext app = start(TENANTS, "exclusive.pool.connection-timeout=250ms");
                 AutoCloseable ignored = hold(Route.user("noisy"), app)) {
+            assertThat(get(app, "/handled/noisy").get().statusCode()).isEqualTo(429);
+            await().untilAsserted(() -> assertThat(output)
+                    .containsOnlyOnce(
+                            "Refused 1 request for CONNECTION_TIMEOUT. The latest got status 429: Pool 'default'"));
             isUnavailable(get(app, "/as/noisy").get());
             isUnavailable(get(app, "/later/noisy").get());
-            assertThat(get(app, "/handled/noisy").get().statusCode()).isEqualTo(429);
         }
     }
 
@@ -124,7 +130,7 @@ class FloodTest {
             return work.run(user);
         }
 
-        @ExceptionHandler(CannotGetJdbcConnectionException.class)
+        @ExceptionHandler(Exception.class)
         @ResponseStatus(HttpStatus.TOO_MANY_REQUESTS)
         String busy() {
             return "busy";
