@@ -2,35 +2,98 @@ package dev.exclusivepool.internal.jdbc.db;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.net.SocketTimeoutException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
+import java.util.function.BooleanSupplier;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** One database's way to make a session work as a tenant. Nothing here begins a transaction. */
+/** One database's way to make a session work as a tenant, in any of the connection's modes. */
 public interface TenantSwitch {
+    enum Transaction {
+        NONE,
+        OPEN,
+        /** It runs nothing but a rollback. */
+        FAILED
+    }
+
     /**
-     * Sets all that tells tenants apart, whatever it was. After a failure, any part of it may have been set.
+     * What the pool knows of the database's definitions.
      *
-     * @param tenant null for the state that the login and the initial script left
+     * @param ddlCount changes when DDL passes through the pool
+     * @param plansMayHoldTenant whether the server may build one tenant's name into a plan that it keeps
+     */
+    record Definitions(LongSupplier ddlCount, BooleanSupplier plansMayHoldTenant) {}
+
+    /**
+     * Sets all that tells tenants apart, whatever it was, and begins no transaction. After a failure, any part of it
+     * may have been set.
+     *
+     * @param tenant null for the plain login
      */
     void take(@Nullable String tenant) throws SQLException;
 
-    /** Sets the holder's own tenant again, perhaps in a transaction. False if the session can run nothing now. */
-    default boolean retake(String tenant) throws SQLException {
+    /** Sets the holder's own tenant again, perhaps in a transaction. */
+    default void retake(String tenant) throws SQLException {
         take(tenant);
+    }
+
+    /** Asks the server which of "setting", "role" and "schema" is no longer this tenant's; null if all are. */
+    @Nullable
+    String changedPart(String tenant) throws SQLException;
+
+    /** Whether the holder would not notice a question that follows a statement with these effects at once. */
+    default boolean canAskAfter(int effects) {
         return true;
     }
 
-    /** Whether a rollback could undo what has just been set. It sends nothing. */
-    default boolean canRollBackTenant() {
-        return false;
+    /** The transaction whose rollback would undo a switch. It sends nothing. */
+    default Transaction transaction() {
+        return Transaction.NONE;
     }
 
     /** Throws if the driver has moved on to another session, which never got the tenant. It sends nothing. */
     default void checkSession() throws SQLException {}
 
-    /** Throws if the tenant's schema has gone since it was set. It seldom sends anything. */
-    default void checkSchema(String tenant) throws SQLException {}
+    /** Follows what DDL has done since the switch, and throws if the tenant has gone. It seldom sends anything. */
+    default void refresh(String tenant) throws SQLException {}
+
+    /** The error of a holder's statement, with advice if the switch is its cause. */
+    default SQLException explain(SQLException failure) {
+        return failure;
+    }
+
+    /** Waits a moment if a cancel could now hit the switch in place of the holder's statement. Any thread may call. */
+    default void beforeCancel() {}
+
+    /** Whether the server refused a name: by default, in the standard's classes for a value, schema, name or role. */
+    default boolean isRefusal(SQLException failure) {
+        return String.valueOf(failure.getSQLState()).matches("(22|3F|42|0P).*");
+    }
+
+    /** Names the tenant in the error of a switch. */
+    default SQLException named(@Nullable String tenant, SQLException failure) {
+        if (tenant == null || failure instanceof TenantRefusedException) {
+            return failure;
+        }
+        String state = failure.getSQLState();
+        int code = failure.getErrorCode();
+        if (isRefusal(failure)) {
+            return new TenantRefusedException(cannotWork(tenant, failure.getMessage()), state, code, failure);
+        }
+        String what = "The switch to user '" + tenant + "' ";
+        for (Throwable cause = failure.getCause(); cause != null; cause = cause.getCause()) {
+            // The pool's own socket reports its limit in words, since a driver reads on after a timeout's exception.
+            if (cause instanceof SocketTimeoutException
+                    || String.valueOf(cause.getMessage()).contains("did not answer in time")) {
+                return new SQLTransientConnectionException(
+                        what + "timed out: the server did not answer in time", state, code, failure);
+            }
+        }
+        return new SQLException(what + "failed: " + failure.getMessage(), state, code, failure);
+    }
 
     /** A driver that wraps another may do so to split reads from writes. */
     @SuppressWarnings("ReferenceEquality")
@@ -55,17 +118,5 @@ public interface TenantSwitch {
                 throw refusal(tenant, "the name is not valid Unicode");
             }
         }
-    }
-
-    /** Names the tenant in the server's own error. */
-    static SQLException named(@Nullable String tenant, SQLException failure) {
-        if (tenant == null || failure instanceof TenantRefusedException) {
-            return failure;
-        }
-        String message = cannotWork(tenant, failure.getMessage());
-        // A bad value, schema, name or role in the standard's classes, MariaDB's spelling of the last, and H2's code.
-        return String.valueOf(failure.getSQLState()).matches("(22|3F|42|0P|OP).*|90079")
-                ? new TenantRefusedException(message, failure.getSQLState(), failure.getErrorCode(), failure)
-                : new SQLException(message, failure.getSQLState(), failure.getErrorCode(), failure);
     }
 }

@@ -1,40 +1,34 @@
 package dev.exclusivepool.internal.jdbc.tenant;
 
-import static dev.exclusivepool.internal.jdbc.sql.Effects.BATCH;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.SETS_LOCALLY;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
 
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
 import java.sql.SQLException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Leaves the tenant in the session, where it stays from one loan to the next.
- *
- * <p>After SQL that may have changed it, it is set again before the holder's next statement or savepoint. So it is
- * right at every point that a rollback can return to, unless one script did both the change and the savepoint or commit.
- */
+/** Leaves the tenant in the session, where it stays from one loan to the next. */
 final class SessionTenancy implements Tenancy {
     private final TenantSwitch session;
+    private final TenantGuard guard;
+    private final boolean takesRole;
+    /** Null for the plain login, which is nobody's tenant, and may set what it likes until its return. */
     private @Nullable String tenant;
-    /** The effects that the session has been open to since the tenant was set; none if it is sure to have it. */
-    private int since = CHANGES;
-    /** What a holder does through the driver's own objects is put right at the next loan. */
-    private boolean unwrapped;
-    /** Whether a rollback may bring back a change, however often the tenant has been set since. */
-    private boolean mayRevert;
+    /** Whether the session is sure to be as the switch left it. */
+    private boolean untouched;
 
-    SessionTenancy(TenantSwitch session) {
+    private int running;
+
+    SessionTenancy(TenantSwitch session, boolean takesRole) {
         this.session = session;
+        this.guard = new TenantGuard(session);
+        this.takesRole = takesRole;
     }
 
     @Override
     public boolean has(@Nullable String next) {
-        return since == 0 && !unwrapped && Objects.equals(tenant, next);
+        return untouched && Objects.equals(tenant, next);
     }
 
     @Override
@@ -44,53 +38,64 @@ final class SessionTenancy implements Tenancy {
         }
         TenantSwitch.checkUnicode(next);
         tenant = next;
-        unwrapped = false;
-        mayRevert = false;
-        since = CHANGES;
+        forget();
         try {
             session.take(next);
         } catch (SQLException e) {
-            throw TenantSwitch.named(next, e);
+            throw session.named(next, e);
         }
-        since = 0;
-    }
-
-    @Override
-    public void beforePrepare() throws SQLException {
-        if ((since & CHANGES) != 0) {
-            beforeStatement(0);
-        }
+        guard.trust();
+        untouched = true;
     }
 
     @Override
     public void beforeStatement(int effects) throws SQLException {
         session.checkSession();
-        // The plain login is nobody's tenant, and may set what it likes until its return.
-        if (since != 0 && tenant != null) {
-            boolean asksAboutLastStatement = since == DOUBT && (effects & LOOKS_BACK) != 0;
-            if (!asksAboutLastStatement && session.retake(tenant)) {
-                mayRevert &= session.canRollBackTenant();
-                since = mayRevert ? CHANGES : 0;
-            }
-        }
         if (tenant != null) {
-            session.checkSchema(tenant);
+            guard.beforeStatement(tenant, effects);
+            session.refresh(tenant);
         }
-        int changes = effects & (CHANGES | DOUBT | SETS_LOCALLY);
-        if (changes != 0) {
-            since |= changes;
-            mayRevert |= (effects & (BATCH | TRANSACTION_SQL)) == (BATCH | TRANSACTION_SQL);
+        untouched &= (effects & TenantGuard.MAY_SWITCH) == 0;
+        running = effects;
+    }
+
+    @Override
+    public void afterStatement(boolean succeeded) throws SQLException {
+        if (!succeeded) {
+            // The session's role may have been dropped, and another of that name made.
+            untouched &= !takesRole;
+        } else if (tenant != null && (running & (CHANGES | SETS_LOCALLY)) != 0 && session.canAskAfter(running)) {
+            guard.checkNow(tenant);
+        }
+    }
+
+    @Override
+    public void afterSetter() throws SQLException {
+        forget();
+        if (tenant != null) {
+            guard.checkNow(tenant);
         }
     }
 
     @Override
     public void beforeUnwrap() throws SQLException {
         beforeStatement(0);
-        unwrapped = true;
+        untouched = false;
     }
 
     @Override
     public void forget() {
-        since = CHANGES;
+        untouched = false;
+        guard.doubt();
+    }
+
+    @Override
+    public SQLException explain(SQLException failure) {
+        return tenant == null ? session.explain(failure) : failure;
+    }
+
+    @Override
+    public void beforeCancel() {
+        session.beforeCancel();
     }
 }

@@ -1,21 +1,21 @@
 package dev.exclusivepool.internal.jdbc.tenant;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.PoolerSwitch;
+import dev.exclusivepool.internal.jdbc.db.TenantKeys;
+import dev.exclusivepool.internal.jdbc.db.TenantSupport;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
-import dev.exclusivepool.internal.jdbc.db.h2.H2Switch;
-import dev.exclusivepool.internal.jdbc.db.mysql.MySqlSwitch;
-import dev.exclusivepool.internal.jdbc.db.postgres.PostgresSwitch;
+import dev.exclusivepool.internal.jdbc.db.h2.H2Tenants;
+import dev.exclusivepool.internal.jdbc.db.mysql.MySqlTenants;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresTenants;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import java.net.URLEncoder;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -28,18 +28,12 @@ public record SharedLogin(
         @Nullable String setting,
         @Nullable String role,
         List<String> schemas,
-        @Nullable String url) {
+        @Nullable String url) implements TenantKeys {
     public static final SharedLogin OFF = new SharedLogin(null, null, List.of(), null);
-
-    public static final String USER = "{user}";
-    /** PostgreSQL cuts a longer name short, and then finds whatever has the shorter one. */
-    public static final int POSTGRESQL_NAME_BYTES = 63;
 
     private static final Pattern SETTING = Pattern.compile("[A-Za-z_]\\w*(\\.[A-Za-z_]\\w*)*");
     /** What means the same in every part of every driver's URL. Hosts and many databases ignore letter case. */
     private static final Pattern PLAIN = Pattern.compile("[a-z0-9_][a-z0-9_-]*");
-    /** The one part of a URL that takes any text: pgjdbc decodes it, and the server compares it exactly. */
-    private static final Pattern POSTGRESQL_DATABASE = Pattern.compile("(jdbc:postgresql://[^/?]*/)([^?]*)(.*)");
 
     public SharedLogin withSetting(String given) {
         String name = given.strip().replaceFirst("^@", "");
@@ -100,12 +94,8 @@ public record SharedLogin(
             problem = "role needs {user} where the user's name belongs, but is '" + role + "'";
         } else if (database == Database.OTHER && switches()) {
             problem = "setting, role and schema need PostgreSQL, MariaDB, MySQL or H2. Use shared-login.url";
-        } else if (database == Database.H2 && role != null) {
-            problem = "role needs a database whose sessions can take a role, and H2's cannot";
-        } else if (database == Database.POSTGRESQL && setting != null && !setting.contains(".")) {
-            problem = "setting needs a prefix on PostgreSQL, such as app." + setting;
-        } else if (database.speaksMySql() && schemas.size() > 1) {
-            problem = "schema is one database on MariaDB and MySQL, but lists " + schemas.size();
+        } else if (switches()) {
+            problem = support(database).problem(this);
         }
         if (problem != null) {
             throw new IllegalArgumentException("shared-login." + problem);
@@ -121,14 +111,9 @@ public record SharedLogin(
         if (url == null) {
             return null;
         }
-        Matcher postgres = POSTGRESQL_DATABASE.matcher(url);
-        if (postgres.matches() && !(postgres.group(1) + postgres.group(3)).contains(USER)) {
-            String database = postgres.group(2).replace(USER, tenant);
-            if (!UTF_8.newEncoder().canEncode(tenant) || database.getBytes(UTF_8).length > POSTGRESQL_NAME_BYTES) {
-                throw new IllegalArgumentException("The database of user '" + tenant
-                        + "' would have a longer name than PostgreSQL allows, or one that is not valid Unicode");
-            }
-            return url.replace(USER, URLEncoder.encode(tenant, UTF_8).replace("+", "%20"));
+        Optional<String> encoded = support(new JdbcUrl(url).database).urlOf(url, tenant);
+        if (encoded.isPresent()) {
+            return encoded.get();
         }
         if (!PLAIN.matcher(tenant).matches()) {
             throw new IllegalArgumentException("The name '" + tenant
@@ -144,43 +129,44 @@ public record SharedLogin(
      * @param ddlCount changes when DDL passes through the pool
      */
     public Tenancy open(Dialect dialect, Database database, boolean pooled, LongSupplier ddlCount) throws SQLException {
+        boolean folds = switches() && database == Database.POSTGRESQL && dialect.ask("""
+            SELECT p.proname FROM pg_catalog.pg_proc p
+            WHERE p.oid >= 16384 AND p.provolatile = 'i' AND p.prokind = 'f'
+              AND CASE p.prosrc WHEN '' THEN pg_catalog.pg_get_functiondef(p.oid) ELSE p.prosrc END
+                  ~* 'current_(setting|user|role|schema)'
+            LIMIT 1""") != null;
+        return open(dialect, database, pooled, ddlCount, () -> folds);
+    }
+
+    public Tenancy open(
+            Dialect dialect,
+            Database database,
+            boolean pooled,
+            LongSupplier ddlCount,
+            BooleanSupplier plansMayHoldTenant)
+            throws SQLException {
         if (!switches()) {
             return Tenancy.NONE;
         }
+        TenantSwitch.Definitions definitions = new TenantSwitch.Definitions(ddlCount, plansMayHoldTenant);
+        TenantSwitch session = support(database).open(this, dialect, definitions);
+        return session instanceof PoolerSwitch behindPooler
+                ? new TransactionTenancy(behindPooler)
+                : new SessionTenancy(session, role != null);
+    }
+
+    private static TenantSupport support(Database database) {
         return switch (database) {
-            case POSTGRESQL -> {
-                PostgresSwitch postgres = new PostgresSwitch(this, dialect.connection, pooled, ddlCount);
-                yield pooled ? new TransactionTenancy(postgres) : new SessionTenancy(postgres);
-            }
-            case MARIADB, MYSQL -> new SessionTenancy(new MySqlSwitch(this, dialect, database));
-            case H2 -> new SessionTenancy(new H2Switch(this, dialect));
-            case OTHER -> throw new SQLException("This database cannot switch between tenants", "42000");
+            case POSTGRESQL -> new PostgresTenants();
+            case MARIADB, MYSQL -> new MySqlTenants(database == Database.MYSQL);
+            case H2 -> new H2Tenants();
+            case OTHER -> TenantSupport.NONE;
         };
     }
 
     /** Where tenants' names resolve; empty if alike for all. PostgreSQL's default path starts with the role's name. */
     public List<String> path() {
         return schemas.isEmpty() && role != null ? List.of(role) : schemas;
-    }
-
-    @Nullable
-    public String roleOf(String tenant) {
-        return role == null ? null : role.replace(USER, tenant);
-    }
-
-    /** {@code reserved}: the schemas that belong to no tenant. Nor do those that the path lists for everyone. */
-    public List<String> schemasOf(String tenant, Pattern reserved) throws SQLException {
-        List<String> path = new ArrayList<>();
-        for (String template : schemas) {
-            String schema = template.replace(USER, tenant);
-            boolean forEveryone = !schema.contains(USER) && schemas.contains(schema);
-            if (template.contains(USER)
-                    && (forEveryone || reserved.matcher(schema).matches())) {
-                throw TenantSwitch.refusal(tenant, "'" + schema + "' is not a tenant's schema");
-            }
-            path.add(schema);
-        }
-        return path;
     }
 
     /** Leaves out the URL, which can hold a secret. */

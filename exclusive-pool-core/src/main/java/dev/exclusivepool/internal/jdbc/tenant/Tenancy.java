@@ -20,14 +20,25 @@ public interface Tenancy {
      */
     default void enter(@Nullable String tenant) throws SQLException {}
 
-    /** Called before the driver makes a statement, which on MariaDB and MySQL keeps the database of that moment. */
+    /** Called before the driver makes a statement. */
     default void beforePrepare() throws SQLException {}
 
     /** Called before each of the holder's statements and savepoints, with the effects that its SQL may have. */
     default void beforeStatement(int effects) throws SQLException {}
 
-    /** Called once for each {@link #beforeStatement} that returned. */
+    /** Called once for each {@link #beforeStatement} that returned. Throws if that statement left the tenant. */
     default void afterStatement(boolean succeeded) throws SQLException {}
+
+    /** Called after the holder's setSchema or setCatalog. Throws if that left the tenant. */
+    default void afterSetter() throws SQLException {}
+
+    /** The error of the holder's latest statement, with advice if the tenancy is its cause. */
+    default SQLException explain(SQLException failure) {
+        return failure;
+    }
+
+    /** Called by any thread before it cancels the holder's statement. It may wait a moment. */
+    default void beforeCancel() {}
 
     /** Called before the driver is told to commit, to roll back, or to change its auto-commit mode. */
     default void beforeTransactionEnds() throws SQLException {}
@@ -35,6 +46,6 @@ public interface Tenancy {
     /** Called before the holder gets one of the driver's objects, whose use the pool cannot see. */
     default void beforeUnwrap() throws SQLException {}
 
-    /** Notes that something other than a statement may have changed the tenant: a reset, or a setter of the schema. */
+    /** Notes that something other than a statement may have changed the tenant: a reset, or a trigger. */
     default void forget() {}
 }

@@ -3,37 +3,41 @@ package dev.exclusivepool.internal.jdbc.tenant;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.BATCH;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.BEGINS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DEFINES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DROPS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.SETS_LOCALLY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
+import dev.exclusivepool.internal.jdbc.db.PoolerSwitch;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
-import dev.exclusivepool.internal.jdbc.db.postgres.PostgresSwitch;
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch.Transaction;
+import java.sql.BatchUpdateException;
 import java.sql.SQLException;
 import java.sql.SQLNonTransientException;
-import java.util.Objects;
+import java.sql.Statement;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
-import org.postgresql.core.TransactionState;
 
 /**
  * Sets the tenant for each transaction and for no longer, because a pooler gives the server's session to another client
  * when a transaction ends. A statement in auto-commit mode gets a transaction of its own.
  */
 final class TransactionTenancy implements Tenancy {
-    /** No user has this name. */
-    private static final String REFUSED = "";
-
-    private final PostgresSwitch session;
+    private final PoolerSwitch session;
+    private final TenantGuard guard;
     private @Nullable String tenant;
     /** Whether the open transaction has been given the tenant. */
     private boolean given;
-    /** Whether the open transaction may have changed the tenant, which a commit would leave to other clients. */
+    /** Whether the open transaction may have set the tenant for the session, which a commit would leave to others. */
     private boolean changed;
-    /** Whether the open transaction is one that the pool began for a single statement. */
+    /** Whether the latest statement ran in a transaction that the pool began for it alone. */
     private boolean wrapped;
 
-    TransactionTenancy(PostgresSwitch session) {
+    TransactionTenancy(PoolerSwitch session) {
         this.session = session;
+        this.guard = new TenantGuard(session);
     }
 
     @Override
@@ -43,25 +47,21 @@ final class TransactionTenancy implements Tenancy {
 
     @Override
     public void enter(@Nullable String next) throws SQLException {
+        TenantSwitch.checkUnicode(next);
+        tenant = next;
         given = false;
         changed = false;
-        wrapped = false;
-        if (!Objects.equals(tenant, next)) {
-            TenantSwitch.checkUnicode(next);
-            tenant = REFUSED;
-            try {
-                session.tryOut(next);
-            } catch (SQLException e) {
-                throw TenantSwitch.named(next, e);
-            }
-            tenant = next;
+        try {
+            session.take(next);
+        } catch (SQLException e) {
+            throw session.named(next, e);
         }
     }
 
     /** While parameters are set, the driver looks up types and creates large objects. The round trip is due anyway. */
     @Override
     public void beforePrepare() throws SQLException {
-        if (session.movesPath && !session.isAutoCommit() && !changed) {
+        if (session.movesPath() && !session.isAutoCommit() && !changed) {
             beforeStatement(0);
         }
     }
@@ -69,43 +69,75 @@ final class TransactionTenancy implements Tenancy {
     @Override
     public void beforeStatement(int effects) throws SQLException {
         session.checkSession();
+        wrapped = false;
         if (tenant != null && (effects & (ENDS | BATCH)) == (ENDS | BATCH)) {
             throw new SQLNonTransientException(
                     "Behind a pooler, user '" + tenant + "' is set for one transaction, and SQL after its end would run"
                             + " as the shared login. Send COMMIT or ROLLBACK by itself, not in a script or batch",
                     "25000");
         }
-        TransactionState state = session.state();
-        if (tenant == null || state == TransactionState.FAILED) {
-            given &= (effects & ENDS) == 0;
+        if ((effects & ENDS) != 0) {
+            beforeTransactionEnds();
             return;
         }
-        session.checkSchema(tenant);
-        boolean idle = state == TransactionState.IDLE;
-        if (idle || !given || changed) {
-            boolean begins = idle && session.isAutoCommit();
-            session.takeForTransaction(tenant, begins, changed && !idle);
-            wrapped = begins && (effects & BEGINS) == 0;
+        Transaction state = session.transaction();
+        if (state == Transaction.NONE) {
+            given = false;
+            changed = false;
         }
-        given = (effects & ENDS) == 0;
-        changed = (effects & (CHANGES | DOUBT | SETS_LOCALLY)) != 0;
+        boolean alone = state == Transaction.NONE && session.isAutoCommit();
+        if (!given && state != Transaction.FAILED && (tenant != null || guardsPlainLogin(effects, alone))) {
+            if (tenant != null) {
+                session.refresh(tenant);
+            }
+            session.takeForTransaction(tenant);
+            guard.trust();
+            given = true;
+            wrapped = alone && (effects & BEGINS) == 0;
+        }
+        if (tenant != null) {
+            guard.beforeStatement(tenant, effects);
+            changed |= (effects & TenantGuard.MAY_SWITCH) != 0;
+        }
+    }
+
+    /** Only its writes need the switch, and a command such as VACUUM or CREATE INDEX may not run in a transaction. */
+    private static boolean guardsPlainLogin(int effects, boolean alone) {
+        return (effects & (WRITES | MAY_WRITE | TenantGuard.MAY_SWITCH)) != 0
+                && (!alone || (effects & (DEFINES | DROPS | TRANSACTION_SQL | CHANGES)) == 0);
+    }
+
+    /** The guard asks at once also after a routine, since the end of the transaction would undo a switch unseen. */
+    @Override
+    public void afterStatement(boolean succeeded) throws SQLException {
+        boolean commit = false;
+        try {
+            if (succeeded && changed && tenant != null) {
+                guard.checkNow(tenant);
+            }
+            if (succeeded && wrapped) {
+                beforeTransactionEnds();
+                commit = true;
+            }
+        } finally {
+            if (wrapped) {
+                session.endTransaction(commit);
+            }
+        }
     }
 
     @Override
-    public void afterStatement(boolean succeeded) throws SQLException {
-        if (wrapped) {
-            wrapped = false;
-            if (succeeded) {
-                beforeTransactionEnds();
-            }
-            session.endTransaction(succeeded);
+    public void afterSetter() throws SQLException {
+        forget();
+        if (tenant != null && session.transaction() == Transaction.OPEN) {
+            guard.checkNow(tenant);
         }
     }
 
     @Override
     public void beforeTransactionEnds() throws SQLException {
-        if (changed && tenant != null && session.state() == TransactionState.OPEN) {
-            session.takeForTransaction(tenant, false, true);
+        if (changed && tenant != null && session.transaction() == Transaction.OPEN) {
+            session.retake(tenant);
         }
         given = false;
         changed = false;
@@ -113,7 +145,7 @@ final class TransactionTenancy implements Tenancy {
 
     @Override
     public void beforeUnwrap() throws SQLException {
-        if (tenant != null && session.isAutoCommit() && session.state() == TransactionState.IDLE) {
+        if (tenant != null && session.isAutoCommit() && session.transaction() == Transaction.NONE) {
             throw new SQLNonTransientException(
                     "Behind a pooler, user '" + tenant + "' is set for one transaction, so the driver's own objects"
                             + " need a transaction",
@@ -125,5 +157,24 @@ final class TransactionTenancy implements Tenancy {
     @Override
     public void forget() {
         changed = true;
+        guard.doubt();
+    }
+
+    /** In some modes the driver takes each part of a batch for committed once it has run. */
+    @Override
+    public SQLException explain(SQLException failure) {
+        if (!(wrapped && failure instanceof BatchUpdateException batch)) {
+            return tenant == null ? session.explain(failure) : failure;
+        }
+        int[] counts = new int[batch.getUpdateCounts().length];
+        Arrays.fill(counts, Statement.EXECUTE_FAILED);
+        BatchUpdateException whole = new BatchUpdateException(
+                batch.getMessage() + " Behind a pooler a batch is one transaction, so all of it was rolled back",
+                batch.getSQLState(),
+                batch.getErrorCode(),
+                counts,
+                batch.getCause());
+        whole.setNextException(batch.getNextException());
+        return whole;
     }
 }

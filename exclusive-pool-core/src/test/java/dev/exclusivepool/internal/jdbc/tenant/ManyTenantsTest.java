@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.jdbc.tenant;
 import static dev.exclusivepool.internal.jdbc.tenant.SwitchContract.askAs;
 import static dev.exclusivepool.internal.jdbc.tenant.SwitchContract.borrow;
 import static dev.exclusivepool.jdbc.Sql.ask;
+import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
@@ -106,7 +107,8 @@ class ManyTenantsTest {
                                     .isEqualTo(tenant);
                             sessions.add(ask(connection, "select pg_backend_pid()"));
                             if (random.nextInt(10) == 0) {
-                                ask(connection, "select set_config('app.tenant', 't0', false)");
+                                assertThatThrownBy(() -> run(connection, "set app.tenant = 'other'"))
+                                        .hasMessageContaining("changed the setting");
                             }
                         }
                     }

@@ -15,21 +15,25 @@ import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.SessionReset;
 import dev.exclusivepool.testing.PgBouncerServer;
 import dev.exclusivepool.testing.PostgresServer;
+import dev.exclusivepool.testing.Relay;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.postgresql.PGConnection;
 import org.postgresql.util.PGobject;
@@ -43,9 +47,10 @@ class PostgresTenantsTest {
 
     @BeforeAll
     static void start() {
-        server = PostgresServer.start();
+        server = PostgresServer.start("shared_preload_libraries=pg_stat_statements");
         server.createUser("app", "app-secret");
         server.execute(
+                "create extension pg_stat_statements",
                 "create role acme role app",
                 "create role globex role app",
                 "create role stranger",
@@ -70,6 +75,61 @@ class PostgresTenantsTest {
         @Override
         String url() {
             return server.url();
+        }
+
+        private Relay relay;
+
+        private ExclusiveDataSource.Builder throughRelay() {
+            relay = Relay.to(server);
+            return ExclusiveDataSource.builder(server.url(relay.node())).sharedLoginSetting(setting());
+        }
+
+        @AfterEach
+        void closeRelay() {
+            if (relay != null) {
+                relay.close();
+            }
+        }
+
+        @Test
+        void aSwitchThatGetsNoAnswerIsNamedATimeout() throws SQLException {
+            throughRelay();
+            try (Connection connection = DriverManager.getConnection(server.url(relay.node()), "app", "app-secret")) {
+                Tenancy tenancy = tenancyOn(connection);
+                connection.setNetworkTimeout(Runnable::run, 100);
+                relay.hangOpenConnections();
+
+                assertThatThrownBy(() -> tenancy.enter("acme"))
+                        .isInstanceOf(SQLTransientException.class)
+                        .hasMessageStartingWith("The switch to user 'acme' timed out");
+            }
+        }
+
+        private Tenancy tenancyOn(Connection connection) throws SQLException {
+            return SharedLogin.OFF
+                    .withSetting("app.tenant")
+                    .open(new Dialect(connection), Database.POSTGRESQL, false, () -> 0, () -> false);
+        }
+
+        @Test
+        void tenantsShareTheEntriesOfTheServersStatistics() throws SQLException {
+            ExclusiveDataSource pool = open(bySetting().sharedLoginSchema("{user}"));
+            admin("select pg_stat_statements_reset()");
+            for (String tenant : List.of("acme", "globex", "acme", "globex")) {
+                assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
+            }
+
+            assertThat(server.query("select query from pg_stat_statements"))
+                    .anyMatch(query -> query.contains("set_config"))
+                    .filteredOn(query -> query.contains("globex"))
+                    .isEmpty();
+        }
+
+        @Test
+        void aStatementThatTheInitialScriptPreparedOutlivesASwitch() throws SQLException {
+            ExclusiveDataSource pool = open(bySchema().initialScript("prepare one as select 1 -- kept"));
+
+            assertThat(askAs("acme", pool, "execute one")).isEqualTo("1");
         }
 
         @Test
@@ -98,14 +158,14 @@ class PostgresTenantsTest {
 
         @Test
         void aSettingTravelsWithTheFirstStatement() throws SQLException {
-            ExclusiveDataSource pool = open(bySetting());
+            ExclusiveDataSource pool = open(throughRelay());
             settle(pool);
-            askAs("acme", pool, "select 'marker'");
+            askAs("initech", pool, "select 'the connection tries it out'");
+            int before = relay.roundTrips();
 
-            try (Connection connection = borrow("globex", pool)) {
-                assertNothingFollowedTheMarker();
-                assertThat(ask(connection, "select body from note")).isEqualTo("g");
-            }
+            assertThat(askAs("globex", pool, "select body || current_setting('application_name') from note"))
+                    .isEqualTo("gglobex");
+            assertThat(relay.roundTrips()).isEqualTo(before + 1);
         }
 
         @Test
@@ -122,13 +182,13 @@ class PostgresTenantsTest {
 
         @ParameterizedTest
         @ValueSource(strings = {"commit; begin/rollback", "savepoint here/rollback to here"})
-        void aRollbackDoesNotBringBackAChangeThatAScriptMade(String keepAndUndo) throws SQLException {
+        void noStatementRunsWithAChangeThatARollbackBroughtBack(String keepAndUndo) throws SQLException {
             String[] sql = keepAndUndo.split("/", 2);
             try (Connection connection = borrow("acme", open(bySetting()))) {
-                run(connection, "begin; set app.tenant = 'globex'; " + sql[0]);
+                assertIsRefused(() -> run(connection, "begin; set app.tenant = 'globex'; " + sql[0]), "setting");
                 assertThat(tenantOf(connection)).isEqualTo("acme");
                 run(connection, sql[1]);
-                assertThat(tenantOf(connection)).isEqualTo("acme");
+                assertIsRefused(() -> tenantOf(connection), "setting");
             }
         }
 
@@ -141,9 +201,7 @@ class PostgresTenantsTest {
                         getClass().getClassLoader(),
                         new Class<?>[] {Connection.class},
                         (proxy, method, arguments) -> method.invoke(current.get(), arguments));
-                Tenancy tenancy = SharedLogin.OFF
-                        .withSetting("app.tenant")
-                        .open(new Dialect(wrapper), Database.POSTGRESQL, false, () -> 0);
+                Tenancy tenancy = tenancyOn(wrapper);
                 tenancy.enter("acme");
                 tenancy.beforeStatement(0);
                 assertThat(tenantOf(wrapper)).isEqualTo("acme");
@@ -270,9 +328,11 @@ class PostgresTenantsTest {
                     // The driver begins this transaction, with no statement of the holder's.
                     globex.getMetaData().getTables(null, null, "note", null).close();
                     assertThat(ask(globex, "select body from note")).isEqualTo("g");
-                    run(globex, setSetting("acme"));
+                    run(globex, setSetting("globex"));
                     globex.commit();
-                    run(acme, setSetting("globex"));
+                    assertThat(tenantOf(other)).isEmpty();
+                    assertIsRefused(() -> run(acme, setSetting("globex")), "setting");
+                    run(acme, setSetting("acme"));
                     assertThat(tenantOf(other)).isEmpty();
                 }
             }
@@ -354,6 +414,8 @@ class PostgresTenantsTest {
             admin(
                     "create type acme.mood as enum ('calm')",
                     "create type globex.mood as enum ('busy')",
+                    "create table acme.feeling as select 'calm'::acme.mood as mood",
+                    "create table globex.feeling as select 'busy'::globex.mood as mood",
                     "create table acme.day (moods acme.mood[])",
                     "create table globex.day (moods globex.mood[])");
         }
@@ -421,28 +483,113 @@ class PostgresTenantsTest {
         }
 
         @Test
-        void aHolderWhoResetsTheRoleKeepsIt() throws SQLException {
+        void aHolderMayNotResetTheRole() throws SQLException {
             try (Connection connection = borrow("acme", open(byRole()))) {
-                run(connection, "reset role");
+                run(connection, "set role acme");
+                assertIsRefused(() -> run(connection, "reset role"), "role");
                 assertThat(ask(connection, "select current_user")).isEqualTo("acme");
             }
         }
 
         @ParameterizedTest
-        @ValueSource(
-                strings = {
-                    "set local app.tenant = 'globex'",
-                    "select set_config('app.tenant', 'globex', true)",
-                    "select become('globex')",
-                    "set local role globex",
-                    "reset all"
-                })
-        void aChangeForOneTransactionIsUndoneBeforeTheNextStatementToo(String sql) throws SQLException {
+        @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
+                set local app.tenant = 'globex'                 | setting
+                select set_config('app.tenant', 'globex', true) | setting
+                select become('globex')                         | setting
+                reset all                                       | setting
+                set local role globex                           | role
+                """)
+        void aSwitchForOneTransactionStoresNoRow(String sql, String part) throws SQLException {
             try (Connection connection =
                     borrow("acme", open(bySetting().sharedLoginRole("{user}").autoCommit(false)))) {
-                run(connection, sql);
+                assertIsRefused(
+                        () -> run(connection, sql, "insert into note values (current_setting('app.tenant'), 'stray')"),
+                        part);
+                connection.rollback();
                 assertThat(ask(connection, "select current_user || ' ' || body from note"))
                         .isEqualTo("acme a");
+            }
+        }
+
+        @Test
+        void aPathMayBeNarrowedToTheTenantsOwnSchemaButNotWidened() throws SQLException {
+            try (Connection connection = borrow("acme", open(bySchema().sharedLoginSchema("{user}, public")))) {
+                run(connection, "set search_path = \"acme\", ACME, public, pg_catalog", "set search_path = acme");
+                for (String path : List.of("public", "public, acme", "acme, globex", "''")) {
+                    assertIsRefused(() -> run(connection, "set search_path = " + path), "schema");
+                }
+            }
+        }
+
+        @ParameterizedTest
+        @ValueSource(booleans = {true, false})
+        void thePlainLoginsWriteFailsWhereAPolicyWouldHideRows(boolean autoCommit) throws SQLException {
+            ExclusiveDataSource pool = open(bySetting().autoCommit(autoCommit));
+
+            for (int round = 0; round < 3; round++) {
+                assertThatThrownBy(() -> Route.defaultUser().run(() -> run(pool, "update note set body = body")))
+                        .hasMessageContaining("row-level security policy for table \"note\"");
+                borrow("globex", pool).close();
+                assertThat(askAs("acme", pool, "select body from note")).isEqualTo("a");
+            }
+        }
+
+        @Test
+        void anApplicationMayKeepRowSecurityForThePlainLogin() throws SQLException {
+            admin("create user keeper password 'keeper-secret'", "alter user keeper set row_security = on");
+            try (ExclusiveDataSource pool = bySetting()
+                    .build(PoolSettings.builder()
+                            .defaultUser("keeper", "keeper-secret")
+                            .count(1)
+                            .build())) {
+                assertThat(Route.defaultUser().call(() -> ask(pool, "update note set body = body returning 1")))
+                        .isNull();
+            } finally {
+                admin("drop user keeper");
+            }
+        }
+
+        @Test
+        void theServerShowsTheTenantUnlessTheApplicationHasAName() throws SQLException {
+            ExclusiveDataSource pool = open(bySetting());
+            String sql = "select application_name from pg_stat_activity where pid = pg_backend_pid()";
+
+            assertThat(askAs("acme", pool, sql)).isEqualTo("acme");
+            assertThat(askAs("é" + LONGEST, pool, sql)).isEqualTo("?" + LONGEST.substring(1));
+            assertThat(Route.defaultUser().call(() -> ask(pool, sql))).isEqualTo("PostgreSQL JDBC Driver");
+            assertThat(askAs("acme", open(bySetting().property("ApplicationName", "shop")), sql))
+                    .isEqualTo("shop");
+        }
+
+        @ParameterizedTest
+        @ValueSource(booleans = {true, false})
+        void schemasThatAreAlikeEachHaveTheirOwnEnum(boolean byRole) throws SQLException {
+            ExclusiveDataSource pool = open((byRole ? byRole() : bySchema()).autoCommit(false));
+
+            for (int i = 0; i < 24; i++) {
+                boolean acme = i / 8 != 1;
+                try (Connection connection = borrow(acme ? "acme" : "globex", pool);
+                        ResultSet row = connection
+                                .prepareStatement("select mood from feeling")
+                                .executeQuery()) {
+                    row.next();
+                    assertThat(row.getString(1)).isEqualTo(acme ? "calm" : "busy");
+                }
+            }
+        }
+
+        @Test
+        void aRoleThatIsDroppedAndMadeAgainWorks() throws SQLException {
+            admin("create role phoenix role app", "create table nest as select 1", "revoke all on nest from public");
+            ExclusiveDataSource pool = open(byRole());
+            try {
+                assertThat(askAs("phoenix", pool, "select current_user")).isEqualTo("phoenix");
+                admin("drop role phoenix", "create role phoenix role app", "grant select on nest to phoenix");
+
+                await().ignoreExceptions()
+                        .until(() -> askAs("phoenix", pool, "table nest").equals("1"));
+            } finally {
+                admin("drop table nest", "drop role phoenix");
             }
         }
 
@@ -501,10 +648,15 @@ class PostgresTenantsTest {
             }
         }
 
-        @Test
-        void aTransactionCanStillChooseItsIsolationInSql() throws SQLException {
-            try (Connection connection = borrow("acme", open(bySchema().autoCommit(false)))) {
-                run(connection, "set local statement_timeout = '1min'", "set transaction isolation level serializable");
+        @ParameterizedTest
+        @ValueSource(strings = {"never", "always"})
+        void aTransactionCanStillChooseItsIsolationInSql(String autosave) throws SQLException {
+            try (Connection connection =
+                    borrow("acme", open(bySchema().autoCommit(false).property("autosave", autosave)))) {
+                if (autosave.equals("never")) {
+                    run(connection, "set local statement_timeout = '1min'");
+                }
+                run(connection, "set transaction isolation level serializable");
 
                 assertThat(ask(connection, "show transaction_isolation")).isEqualTo("serializable");
             }

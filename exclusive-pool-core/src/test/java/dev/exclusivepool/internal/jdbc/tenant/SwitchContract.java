@@ -15,13 +15,13 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Savepoint;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
@@ -229,30 +229,44 @@ abstract class SwitchContract {
 
     @ParameterizedTest
     @EnumSource(SessionReset.class)
-    void aHolderWhoChangesTheTenantChangesItForNoStatement(SessionReset reset) throws SQLException {
+    void aHoldersOwnSwitchIsAnErrorAndHasNoEffect(SessionReset reset) throws SQLException {
         ExclusiveDataSource pool = open(bySetting().sharedLoginSchema("{user}").sessionReset(reset));
 
-        for (int loan = 0; loan < 2; loan++) {
+        for (boolean autoCommit : List.of(true, false)) {
             try (Connection connection = borrow("acme", pool)) {
+                connection.setAutoCommit(autoCommit);
+                assertIsRefused(() -> run(connection, setSetting("globex")), "setting");
                 assertIsAcme(connection);
-                run(connection, setSetting("globex"));
+                assertIsRefused(() -> run(connection, setSchema("globex")), "schema");
                 assertIsAcme(connection);
-                connection.setSchema("globex");
-                connection.setCatalog(setting().contains(".") ? connection.getCatalog() : "globex");
-                assertIsAcme(connection);
-
-                connection.setAutoCommit(false);
-                run(connection, setSetting("globex"));
-                Savepoint savepoint = connection.setSavepoint();
-                connection.rollback(savepoint);
-                assertIsAcme(connection);
-                run(connection, setSchema("globex"));
-                connection.commit();
-                assertIsAcme(connection);
-                connection.setAutoCommit(true);
-                run(connection, setSetting("globex"));
+            }
+            try (Connection connection = borrow("acme", pool)) {
+                assertIsRefused(
+                        () -> {
+                            chooseSchema(connection, "globex");
+                            run(connection, "select name from item");
+                        },
+                        "schema");
             }
         }
+        assertThat(askAs("acme", pool, "select name from item")).isEqualTo("anvil");
+    }
+
+    @Test
+    void aHolderMaySetWhatItHasAlready() throws SQLException {
+        try (Connection connection = borrow("acme", open(bySetting().sharedLoginSchema("{user}")))) {
+            run(connection, setSetting("acme"), setSchema("acme"));
+            chooseSchema(connection, "acme");
+            assertIsAcme(connection);
+        }
+    }
+
+    void chooseSchema(Connection connection, String name) throws SQLException {
+        connection.setSchema(name);
+    }
+
+    static void assertIsRefused(ThrowingCallable work, String part) {
+        assertThatThrownBy(work).hasMessageContaining("the route of user 'acme' changed the " + part);
     }
 
     @Test
@@ -279,7 +293,7 @@ abstract class SwitchContract {
             ResultSet row = statement.executeQuery("select id, name from item");
             row.next();
             row.updateString(2, "anvil");
-            run(connection, setSchema("globex"));
+            assertIsRefused(() -> run(connection, setSchema("globex")), "schema");
             row.updateRow();
             assertThat(ask(connection, "select name from " + quoted("globex") + ".item"))
                     .isEqualTo("globe");

@@ -3,18 +3,18 @@ package dev.exclusivepool.internal.jdbc.db.h2;
 import static java.util.stream.Collectors.joining;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.TenantKeys;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
-import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The switch on H2: a variable and a schema. Its sessions cannot take a role. */
-public final class H2Switch implements TenantSwitch {
+final class H2Switch implements TenantSwitch {
     private static final Pattern RESERVED_SCHEMA = Pattern.compile("(?i)public|information_schema|pg_catalog");
 
-    private final SharedLogin login;
+    private final TenantKeys login;
     private final Dialect dialect;
     private final @Nullable String variable;
     private final @Nullable String plainValue;
@@ -22,7 +22,9 @@ public final class H2Switch implements TenantSwitch {
     /** The command that sets the login's own search path; null if tenants leave the path alone. */
     private final @Nullable String plainPath;
 
-    public H2Switch(SharedLogin login, Dialect dialect) throws SQLException {
+    private @Nullable String takenPath;
+
+    H2Switch(TenantKeys login, Dialect dialect) throws SQLException {
         this.login = login;
         this.dialect = dialect;
         String setting = login.setting();
@@ -63,6 +65,7 @@ public final class H2Switch implements TenantSwitch {
                                 ? plainPath
                                 : "SET SCHEMA_SEARCH_PATH "
                                         + path.stream().map(H2Switch::quoted).collect(joining(", ")));
+                takenPath = dialect.ask("SELECT CURRENT_PATH");
             }
         }
         if (variable != null) {
@@ -70,6 +73,23 @@ public final class H2Switch implements TenantSwitch {
             dialect.execute(
                     "SET " + variable + " = " + (value == null ? "NULL" : "'" + value.replace("'", "''") + "'"));
         }
+    }
+
+    @Override
+    public @Nullable String changedPart(String tenant) throws SQLException {
+        if (variable != null && !tenant.equals(dialect.ask("SELECT " + variable))) {
+            return "setting";
+        }
+        boolean stays = login.schemas().isEmpty()
+                || (login.schemasOf(tenant, RESERVED_SCHEMA).get(0).equals(dialect.ask("SELECT CURRENT_SCHEMA"))
+                        && (takenPath == null || takenPath.equals(dialect.ask("SELECT CURRENT_PATH"))));
+        return stays ? null : "schema";
+    }
+
+    /** H2's code for a missing schema. */
+    @Override
+    public boolean isRefusal(SQLException failure) {
+        return failure.getErrorCode() == 90079 || TenantSwitch.super.isRefusal(failure);
     }
 
     private static String quoted(String name) {

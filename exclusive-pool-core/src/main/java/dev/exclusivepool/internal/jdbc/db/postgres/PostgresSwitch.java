@@ -2,136 +2,201 @@ package dev.exclusivepool.internal.jdbc.db.postgres;
 
 import static dev.exclusivepool.internal.jdbc.db.TenantSwitch.refusal;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 
+import dev.exclusivepool.internal.jdbc.db.TenantKeys;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
-import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
-import java.util.function.LongSupplier;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.PGProperty;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.BaseStatement;
 import org.postgresql.core.QueryExecutor;
-import org.postgresql.core.TransactionState;
+import org.postgresql.jdbc.AutoSave;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
 
-/**
- * The switch on PostgreSQL, in one round trip, or for a setting alone in that of the next statement. It uses SET rather
- * than set_config: SET takes no snapshot, so the holder can still choose its transaction's isolation, and pgjdbc
- * prepares its statements anew when it sees the search path set. A statement that was prepared for one schema's tables
- * fails on those of another that differ.
- */
-public final class PostgresSwitch implements TenantSwitch {
+/** What a tenant is on PostgreSQL: a few settings. The subclasses give them to a session, or to each transaction. */
+abstract class PostgresSwitch implements TenantSwitch {
+    static final String ROLE = "role";
+    static final String PATH = "search_path";
+    static final String NAME = "application_name";
+    static final String ROW_SECURITY = "row_security";
+    /** The server skips a schema in the path that is missing or closed to the role, and says nothing. */
+    static final String ASK_PATH = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))";
+
     private static final Pattern RESERVED_SCHEMA = Pattern.compile("public|information_schema|pg_.*|\\$user");
     private static final Pattern RESERVED_ROLE = Pattern.compile("none|pg_.*");
-    /** The server skips a schema in the path that is missing or closed to the role, and says nothing. */
-    private static final String ASK_PATH = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))";
-    /** The planner puts such a function's result, which is one tenant's, into a plan that it keeps. */
-    private static final String ASK_FOLDED = """
-            SELECT p.proname FROM pg_catalog.pg_proc p
-            WHERE p.oid >= 16384 AND p.provolatile = 'i' AND p.prokind = 'f'
-              AND CASE p.prosrc WHEN '' THEN pg_catalog.pg_get_functiondef(p.oid) ELSE p.prosrc END
-                  ~* 'current_(setting|user|role|schema)'
-            LIMIT 1""";
+    private static final Pattern PATH_ENTRY = Pattern.compile("\"((?:[^\"]|\"\")*)\"|[^,\\s]+");
+    /** How long a role and a schema are taken to exist, unless DDL passes through the pool. */
+    private static final long TRUST_NANOS = 1_000_000_000;
 
-    /** How long a schema is taken to exist, unless DDL passes through the pool. */
-    private static final long SCHEMA_TRUST_NANOS = 1_000_000_000;
+    final TenantKeys login;
+    final Definitions definitions;
+    final BaseConnection driver;
+    /** The settings that a switch changes, as the login and the initial script left them. */
+    final Map<String, String> atLogin = new LinkedHashMap<>();
+    /** Whether the plain login's SQL is to fail where a policy would hide rows. Not if the application has chosen. */
+    final boolean guardsPlainLogin;
+    /** The commands with which the initial script prepared statements. */
+    final String preparedAtLogin;
 
-    public final boolean movesPath;
-
-    private final SharedLogin login;
     private final Connection connection;
-    private final BaseConnection driver;
     private final @Nullable TypeCache types;
-    private final @Nullable String setting;
     private final String loginRole;
-    /** The SQL that puts back what the login had. */
-    private final String plain;
-
-    private final LongSupplier ddlCount;
-    private final boolean pooled;
 
     private long checkedAt;
     private long checkedDdl;
     private List<String> path;
-    private @Nullable Boolean plansHoldTenant;
-    private int flushes;
-    private @Nullable Prelude prelude;
-    private boolean triedPrelude;
 
-    public PostgresSwitch(SharedLogin login, Connection connection, boolean pooled, LongSupplier ddlCount)
-            throws SQLException {
-        this.pooled = pooled;
-        this.ddlCount = ddlCount;
+    PostgresSwitch(TenantKeys login, Connection connection, Definitions definitions) throws SQLException {
         this.login = login;
+        this.definitions = definitions;
         this.connection = connection;
         this.driver = connection.unwrap(BaseConnection.class);
-        this.setting = login.setting() == null ? null : '"' + login.setting().replace(".", "\".\"") + '"';
-        // A role moves it too, through "$user" and the schemas that it may use.
-        this.movesPath = login.role() != null || !login.schemas().isEmpty();
-        this.types = movesPath ? new TypeCache(driver.getTypeInfo()) : null;
-        this.loginRole = run("SELECT session_user").get(0);
-        this.path = run(ASK_PATH);
-        StringBuilder restore = new StringBuilder("SELECT 1");
-        for (String name : new String[] {
-            login.role() == null ? null : "role",
-            login.setting(),
-            login.schemas().isEmpty() ? null : "search_path"
-        }) {
-            if (name != null) {
-                // A setting cannot be made unknown again, so it is empty for the plain login from the start.
-                String value = run("SELECT COALESCE(pg_catalog.current_setting(" + literal(name) + ", true), '')")
-                        .get(0);
-                restore.append(", pg_catalog.set_config(" + literal(name) + ", " + literal(value) + ", false)");
+        this.types = movesPath() ? new TypeCache(driver.getTypeInfo()) : null;
+        // A setting cannot be made unknown again, so it is empty for the plain login from the start.
+        List<String> found = run("""
+                SELECT session_user; SHOW role; SHOW search_path; SHOW application_name;
+                SELECT COALESCE(pg_catalog.current_setting(%s, true), '');
+                SELECT source FROM pg_catalog.pg_settings WHERE name = 'row_security';
+                SELECT COALESCE(pg_catalog.string_agg(statement || E'\\n; ', ''), '')
+                  FROM pg_catalog.pg_prepared_statements WHERE from_sql;
+                """.formatted(literal(Objects.requireNonNullElse(login.setting(), ROLE))) + ASK_PATH);
+        this.loginRole = found.get(0);
+        if (login.role() != null) {
+            atLogin.put(ROLE, found.get(1));
+        }
+        if (!login.schemas().isEmpty()) {
+            atLogin.put(PATH, found.get(2));
+        }
+        if (found.get(3).isEmpty() || found.get(3).equals(PGProperty.APPLICATION_NAME.getDefaultValue())) {
+            atLogin.put(NAME, found.get(3));
+        }
+        if (login.setting() != null) {
+            atLogin.put(login.setting(), found.get(4));
+        }
+        this.guardsPlainLogin = found.get(5).equals("default");
+        this.preparedAtLogin = found.get(6);
+        this.path = found.subList(7, found.size());
+    }
+
+    /** A role moves it too, through "$user" and the schemas that it may use. */
+    public final boolean movesPath() {
+        return login.role() != null || !login.schemas().isEmpty();
+    }
+
+    /** The tenant's value of each setting in {@link #atLogin}. Only the path has several. */
+    final Map<String, List<String>> settingsOf(String tenant) throws SQLException {
+        Map<String, List<String>> settings = new LinkedHashMap<>();
+        String role = login.roleOf(tenant);
+        if (role != null) {
+            boolean named = !role.equals(login.role());
+            if (named && (RESERVED_ROLE.matcher(role).matches() || role.equals(loginRole))) {
+                throw refusal(tenant, "'" + role + "' is not a tenant's role");
+            }
+            settings.put(ROLE, checkedNames(tenant, List.of(role)));
+        }
+        if (!login.schemas().isEmpty()) {
+            settings.put(PATH, checkedNames(tenant, login.schemasOf(tenant, RESERVED_SCHEMA)));
+        }
+        if (login.setting() != null) {
+            settings.put(login.setting(), List.of(tenant));
+        }
+        if (atLogin.containsKey(NAME)) {
+            // The server would cut a longer one short with a notice, which the holder would get.
+            String shown = isAscii(tenant) ? tenant : tenant.replaceAll("[^ -~]", "?");
+            settings.put(NAME, List.of(shown.substring(0, Math.min(shown.length(), PostgresTenants.NAME_BYTES))));
+        }
+        return settings;
+    }
+
+    private static List<String> checkedNames(String tenant, List<String> names) throws SQLException {
+        for (String name : names) {
+            if (name.getBytes(UTF_8).length > PostgresTenants.NAME_BYTES) {
+                throw refusal(tenant, "'" + name + "' is longer than a name can be on PostgreSQL");
             }
         }
-        this.plain = restore.toString();
+        return names;
     }
 
+    /** SHOW takes no snapshot, so the holder can still choose its transaction's isolation. */
     @Override
-    public void take(@Nullable String tenant) throws SQLException {
-        String sql = tenant == null ? plain + dropPlans() : commands("SET ", tenant);
-        if (movesPath) {
-            arriveAt(tenant, sql + "; " + ASK_PATH);
-        } else if (prelude != null && tenant != null && isAscii(sql)) {
-            prelude.queue(sql);
-        } else {
-            run(sql);
-            // Now that the server has taken the setting once, no name in ASCII should fail, so none need be waited for.
-            if (tenant != null && !triedPrelude && isAscii(sql) && dropPlans().isEmpty()) {
-                triedPrelude = true;
-                prelude = provenPrelude(sql);
+    public final @Nullable String changedPart(String tenant) throws SQLException {
+        Map<String, List<String>> wanted = settingsOf(tenant);
+        wanted.remove(NAME);
+        List<String> names = List.copyOf(wanted.keySet());
+        List<String> found =
+                run(names.stream().map(name -> "SHOW " + quotedSetting(name)).collect(joining("; ")));
+        for (int i = 0; i < names.size(); i++) {
+            String name = names.get(i);
+            List<String> values = Objects.requireNonNull(wanted.get(name));
+            if (name.equals(PATH) ? !staysWithin(found.get(i), values) : !values.contains(found.get(i))) {
+                return name.equals(PATH) ? "schema" : name.equals(ROLE) ? ROLE : "setting";
             }
         }
+        return null;
     }
 
-    /** Null unless this version of the driver is seen to send it: one that did not would keep the former tenant. */
-    private @Nullable Prelude provenPrelude(String sql) throws SQLException {
-        Prelude tried = DriverStreams.intercept(driver.getQueryExecutor());
-        if (tried == null) {
-            return null;
+    /** Migration tools and setSchema put the tenant's own schema first, or leave only that. */
+    private boolean staysWithin(String searchPath, List<String> tenants) {
+        List<String> entries = PATH_ENTRY
+                .matcher(searchPath)
+                .results()
+                .map(entry -> entry.group(1) == null
+                        ? entry.group().toLowerCase(Locale.ROOT)
+                        : entry.group(1).replace("\"\"", "\""))
+                .filter(entry -> tenants.contains(entry) || !entry.matches("pg_catalog|pg_temp"))
+                .toList();
+        return !entries.isEmpty()
+                && tenants.containsAll(entries)
+                && (entries.equals(tenants) || !login.schemas().contains(entries.get(0)));
+    }
+
+    /** Not in a transaction, where the question could take the snapshot before the holder means to. */
+    final boolean isCheckDue() {
+        return movesPath()
+                && transaction() == Transaction.NONE
+                && (checkedDdl != definitions.ddlCount().getAsLong() || System.nanoTime() - checkedAt >= TRUST_NANOS);
+    }
+
+    /** Runs SQL that holds {@link #ASK_PATH}, and says whether names now resolve in other schemas than before. */
+    final boolean arriveAt(@Nullable String tenant, String askPath) throws SQLException {
+        long ddl = definitions.ddlCount().getAsLong();
+        long now = System.nanoTime();
+        List<String> found = run(askPath);
+        for (String template : tenant == null ? List.<String>of() : login.schemas()) {
+            String schema = template.replace(TenantKeys.USER, tenant);
+            if (template.contains(TenantKeys.USER) && !found.contains(schema)) {
+                throw new SQLException("the schema '" + schema + "' does not exist, or may not be used", "3F000");
+            }
         }
-        tried.queue(sql);
-        run("SELECT 1");
-        return tried.isAnswered() ? tried : null;
+        checkedDdl = ddl;
+        checkedAt = now;
+        boolean moved = !found.equals(path);
+        if (moved) {
+            Objects.requireNonNull(types).forget();
+            path = found;
+        }
+        return moved;
     }
 
     @Override
-    public boolean retake(String tenant) throws SQLException {
-        if (state() == TransactionState.FAILED) {
-            return false;
-        }
-        run(commands("SET ", tenant));
-        return true;
-    }
-
-    @Override
-    public boolean canRollBackTenant() {
-        return state() != TransactionState.IDLE;
+    public final Transaction transaction() {
+        return switch (driver.getTransactionState()) {
+            case IDLE -> Transaction.NONE;
+            case OPEN -> Transaction.OPEN;
+            case FAILED -> Transaction.FAILED;
+        };
     }
 
     @Override
@@ -139,163 +204,60 @@ public final class PostgresSwitch implements TenantSwitch {
         TenantSwitch.checkWrapper(connection, driver);
     }
 
-    /** Not in a transaction, where the question could take the snapshot before the holder means to. */
     @Override
-    public void checkSchema(String tenant) throws SQLException {
-        if (login.schemas().isEmpty()
-                || state() != TransactionState.IDLE
-                || (checkedDdl == ddlCount.getAsLong() && System.nanoTime() - checkedAt < SCHEMA_TRUST_NANOS)) {
-            return;
+    public final SQLException explain(SQLException failure) {
+        ServerErrorMessage error = failure instanceof PSQLException own ? own.getServerErrorMessage() : null;
+        if (error == null || !"check_enable_rls".equals(error.getRoutine())) {
+            return failure;
         }
-        try {
-            if (pooled) {
-                tryOut(tenant);
-            } else {
-                arriveAt(tenant, ASK_PATH);
-            }
-        } catch (SQLException e) {
-            throw TenantSwitch.named(tenant, e);
-        }
+        return new SQLException(
+                "The plain login has no tenant, so a row policy would hide rows from this statement. Run it under each"
+                        + " tenant's route, as Tenants.forEach does, or as a user with BYPASSRLS. If the policy is meant"
+                        + " for the plain login too, SET row_security = on in the initial script. "
+                        + failure.getMessage(),
+                failure.getSQLState(),
+                failure);
     }
 
-    /** As {@link #take}, but leaves nothing in the server's session. */
-    public void tryOut(@Nullable String tenant) throws SQLException {
-        if (!movesPath) {
-            return;
-        }
-        try {
-            arriveAt(
-                    tenant,
-                    tenant == null
-                            ? ASK_PATH
-                            : "BEGIN; " + commands("SET LOCAL ", tenant) + "; " + ASK_PATH + "; ROLLBACK");
-        } finally {
-            endTransaction(false);
-        }
-    }
-
-    /**
-     * Sets the tenant until the transaction ends.
-     *
-     * @param begin whether to begin the transaction, which the driver does unless it is in auto-commit mode
-     * @param undo whether to undo first what the holder may have set for longer than the transaction
-     */
-    public void takeForTransaction(String tenant, boolean begin, boolean undo) throws SQLException {
-        StringBuilder sql = new StringBuilder(begin ? "BEGIN; " : "");
-        if (undo) {
-            sql.append(setting == null ? "" : "RESET " + setting + "; ");
-            sql.append(movesPath ? "RESET ROLE; RESET search_path; " : "");
-        }
-        try {
-            run(sql + commands("SET LOCAL ", tenant), 0);
-        } catch (SQLException e) {
-            if (begin) {
-                endTransaction(false);
-            }
-            throw TenantSwitch.named(tenant, e);
-        }
-    }
-
-    public void endTransaction(boolean commit) throws SQLException {
-        if (state() != TransactionState.IDLE && !driver.isClosed()) {
-            run(commit ? "COMMIT" : "ROLLBACK");
-        }
-    }
-
-    public TransactionState state() {
-        return driver.getTransactionState();
-    }
-
-    public boolean isAutoCommit() throws SQLException {
-        return driver.getAutoCommit();
-    }
-
-    private String commands(String set, String tenant) throws SQLException {
-        StringBuilder sql = new StringBuilder();
-        String role = login.roleOf(tenant);
-        if (role != null) {
-            boolean named = !role.equals(login.role());
-            if (named && (RESERVED_ROLE.matcher(role).matches() || role.equals(loginRole))) {
-                throw refusal(tenant, "'" + role + "' is not a tenant's role");
-            }
-            sql.append("; ").append(set).append("ROLE ").append(name(tenant, role));
-        }
-        if (setting != null) {
-            sql.append("; ").append(set).append(setting).append(" = ").append(literal(tenant));
-        }
-        String separator = "; " + set + "search_path = ";
-        for (String schema : login.schemasOf(tenant, RESERVED_SCHEMA)) {
-            sql.append(separator).append(name(tenant, schema));
-            separator = ", ";
-        }
-        if (plansHoldTenant == null && state() == TransactionState.IDLE) {
-            // Asked at the first tenant rather than at the login, which comes before the application's migrations.
-            plansHoldTenant = !run(ASK_FOLDED).isEmpty();
-        }
-        return sql.substring(2) + dropPlans();
-    }
-
-    private String dropPlans() {
-        return Objects.requireNonNullElse(plansHoldTenant, false) ? "; DISCARD PLANS" : "";
-    }
-
-    private void arriveAt(@Nullable String tenant, String askPath) throws SQLException {
-        long ddl = ddlCount.getAsLong();
-        long now = System.nanoTime();
-        List<String> found = run(askPath);
-        if (!found.equals(path)) {
-            Objects.requireNonNull(types).forget();
-            if (tenant == null || login.schemas().isEmpty()) {
-                // The driver has seen no SET of the path, and would ignore one that reads like the last.
-                run("BEGIN; SET LOCAL search_path FROM CURRENT /* " + flushes++ + " */; COMMIT");
-            }
-            path = found;
-        }
-        for (String template : tenant == null ? List.<String>of() : login.schemas()) {
-            String schema = template.replace(SharedLogin.USER, tenant);
-            if (template.contains(SharedLogin.USER) && !found.contains(schema)) {
-                throw new SQLException("the schema '" + schema + "' does not exist, or may not be used", "3F000");
+    static boolean isAscii(String text) {
+        for (int i = 0; i < text.length(); i++) {
+            if (text.charAt(i) > '~') {
+                return false;
             }
         }
-        checkedDdl = ddl;
-        checkedAt = now;
+        return true;
     }
 
-    private static boolean isAscii(String sql) {
-        return sql.chars().allMatch(c -> c < 0x80);
-    }
-
-    private static String name(String tenant, String name) throws SQLException {
-        if (name.getBytes(UTF_8).length > SharedLogin.POSTGRESQL_NAME_BYTES) {
-            throw refusal(tenant, "'" + name + "' is longer than a name can be on PostgreSQL");
-        }
-        return literal(name);
+    static String quotedSetting(String name) {
+        return '"' + name.replace(".", "\".\"") + '"';
     }
 
     /** This form means the same whatever standard_conforming_strings is. */
-    private static String literal(String text) {
+    static String literal(String text) {
         return "E'" + text.replace("\\", "\\134").replace("'", "\\047") + "'";
     }
 
-    private List<String> run(String sql) throws SQLException {
+    final List<String> run(String sql) throws SQLException {
         return run(sql, QueryExecutor.QUERY_SUPPRESS_BEGIN);
     }
 
-    /** Returns the first column of the last result that has rows. */
-    private List<String> run(String sql, int flags) throws SQLException {
+    /** Returns the first column of every row of every result. */
+    final List<String> run(String sql, int flags) throws SQLException {
         List<String> values = new ArrayList<>();
+        // Under the driver's automatic savepoint, the holder could no longer set its transaction's isolation.
+        AutoSave autosave = driver.getAutosave();
+        driver.setAutosave(AutoSave.NEVER);
         try (BaseStatement statement = (BaseStatement) driver.createStatement()) {
             statement.setEscapeProcessing(false);
             statement.setFetchSize(0);
             boolean rows = statement.executeWithFlags(sql, flags);
             for (; rows || statement.getUpdateCount() != -1; rows = statement.getMoreResults()) {
-                if (rows) {
-                    values.clear();
-                    for (ResultSet results = statement.getResultSet(); results.next(); ) {
-                        values.add(results.getString(1));
-                    }
+                for (ResultSet results = statement.getResultSet(); rows && results.next(); ) {
+                    values.add(results.getString(1));
                 }
             }
+        } finally {
+            driver.setAutosave(autosave);
         }
         return values;
     }
