@@ -38,7 +38,7 @@ final class Endpoints {
     }
 
     private Endpoint create(String url) {
-        boolean sameDriver = new JdbcUrl(url).database == main.database();
+        boolean sameDriver = new JdbcUrl(url).kind == main.url.kind;
         return new Endpoint(url, sameDriver ? settings.driverClassName() : null, settings.properties());
     }
 

@@ -26,8 +26,8 @@ final class LoginFailure extends SQLException implements Secrets.Scrubbed {
     }
 
     static LoginFailure of(Exception cause, JdbcUrl url, Login login) {
-        boolean badScript = cause instanceof SessionSetup.ScriptFailure script && !url.database.isFatal(script);
-        Refusal refusal = badScript ? Refusal.REJECTED : Refusals.of(url.database, cause);
+        boolean badScript = cause instanceof SessionSetup.ScriptFailure script && !url.kind.isFatal(script);
+        Refusal refusal = badScript ? Refusal.REJECTED : url.kind.refusalOf(cause);
         String message = cause instanceof SQLException ? String.valueOf(cause.getMessage()) : cause.toString();
         String shortage = refusal == Refusal.DOWN ? Refusals.localShortage(cause) : null;
         if (shortage != null) {

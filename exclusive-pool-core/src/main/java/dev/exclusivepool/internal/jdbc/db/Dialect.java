@@ -1,8 +1,10 @@
 package dev.exclusivepool.internal.jdbc.db;
 
+import dev.exclusivepool.internal.jdbc.sql.CatalogSource;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
+import dev.exclusivepool.internal.jdbc.sql.TenantScheme;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -17,16 +19,32 @@ public class Dialect {
         FROM_SERVER
     }
 
+    public interface DriverAccess<T> {
+        @Nullable
+        T call() throws SQLException;
+    }
+
     public final Connection connection;
+    public final Database database;
     public final Syntax syntax;
 
     public Dialect(Connection connection) {
-        this(connection, Syntax.OTHER);
+        this(connection, Databases.ofUrl(""));
     }
 
-    public Dialect(Connection connection, Syntax syntax) {
+    public Dialect(Connection connection, Database database) {
         this.connection = connection;
-        this.syntax = syntax;
+        this.database = database;
+        this.syntax = database.syntax();
+    }
+
+    /** Null also if the call needs a driver whose classes are absent, or hidden from the pool's class loader. */
+    public static <T> @Nullable T ifPresent(DriverAccess<T> driverAccess) throws SQLException {
+        try {
+            return driverAccess.call();
+        } catch (NoClassDefFoundError absent) {
+            return null;
+        }
     }
 
     /** Called once the pool's settings have been applied, and the initial script if there is one. */
@@ -35,9 +53,17 @@ public class Dialect {
     /** Called if the pool has left more in the session since {@link #ready}, which every holder is to find there. */
     public void noteFreshState() throws SQLException {}
 
-    /** Whether the server says that a fresh session has any. */
-    public boolean startsWithTemporaryTables() {
-        return false;
+    /** The parts of an initial script, as the driver takes them. */
+    public List<String> statementsOf(String script) {
+        return List.of(script);
+    }
+
+    /** The {@link Effects} that spoil what an initial script with these effects has set up. */
+    public int spoilersOf(int script) {
+        // SQL that ends a transaction does not show what it wrote, and in some databases a definition ends one.
+        return (script & Effects.TEMPORARY) == 0
+                ? 0
+                : Effects.WRITES | Effects.MAY_WRITE | Effects.DRAWS_KEY | Effects.ENDS;
     }
 
     /**
@@ -63,9 +89,37 @@ public class Dialect {
         return "";
     }
 
+    /** Whether a tenant's role would show other definitions than the login's. */
+    public boolean catalogDependsOnRole() {
+        return false;
+    }
+
     public Definition.@Nullable Queries catalogQueries() {
         return null;
     }
+
+    /** Reads the catalog together with what it leaves open to tenants. Null if the pool cannot check that. */
+    public @Nullable CatalogSource tenantsCatalog(TenantScheme scheme) throws SQLException {
+        return null;
+    }
+
+    /** Sees to it that a question about earlier statements is not answered from an earlier loan's. */
+    public void checkQuestion(int effects, boolean mayHaveKey) throws SQLException {}
+
+    /** Hears that the holder's statement is sent now. Unless {@link #reportedEffects} follows, it has failed. */
+    public void executing() {}
+
+    /** What the loan's statements have left for a later one to ask about, apart from keys. Null for nothing. */
+    public @Nullable String pinnedBy() {
+        return null;
+    }
+
+    /** Says whether {@link #forgetWarnings} has anything to do. It sends nothing. */
+    public boolean endLoan() {
+        return false;
+    }
+
+    public void forgetWarnings() throws SQLException {}
 
     /** What the server's answer adds to the {@link Effects} of a statement that has just run. It sends nothing. */
     public int reportedEffects(int effects, Statement statement) throws SQLException {
@@ -129,9 +183,8 @@ public class Dialect {
     /** Makes the session forget the keys that it has generated. */
     public void forgetKeys() throws SQLException {}
 
-    /** The same, unless that would waste values that the session has reserved. */
-    public void forgetKeysIfHarmless() throws SQLException {
-        forgetKeys();
+    public boolean resetForgetsKeys() {
+        return false;
     }
 
     /** Whether the driver knows that no transaction is open, and then rolls back without a round trip. */
@@ -165,6 +218,11 @@ public class Dialect {
         return null;
     }
 
+    /** A query for pairs of a session that waits for a lock and one that it waits for. Null if the server cannot tell. */
+    public @Nullable String lockWaitsQuery() {
+        return null;
+    }
+
     /** Whether cancelling opens a second session, which the server counts. */
     public boolean cancelLogsIn() {
         return false;
@@ -187,6 +245,11 @@ public class Dialect {
                 ResultSet results = statement.executeQuery(sql)) {
             return results.next() ? results.getString(1) : null;
         }
+    }
+
+    public final @Nullable Long askNumber(String sql) throws SQLException {
+        String answer = ask(sql);
+        return answer == null ? null : Long.valueOf(answer);
     }
 
     /** Says whether the server took the command. Throws only if the connection is lost. */

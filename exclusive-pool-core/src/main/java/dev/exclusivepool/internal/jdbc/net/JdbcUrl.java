@@ -3,6 +3,8 @@ package dev.exclusivepool.internal.jdbc.net;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.exclusivepool.internal.engine.Secrets;
+import dev.exclusivepool.internal.jdbc.db.Database;
+import dev.exclusivepool.internal.jdbc.db.Databases;
 import java.net.URLDecoder;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -22,9 +24,6 @@ import org.jspecify.annotations.Nullable;
 public final class JdbcUrl {
     private static final Set<String> USER_KEYS = Set.of("user", "username", "uid");
     private static final Set<String> PASSWORD_KEYS = Set.of("password", "pwd");
-    private static final Pattern WRAPPED =
-            Pattern.compile("jdbc[\\w-]*:(?:[\\w-]+:){0,2}?(postgresql|mariadb|mysql|h2)(?:\\+srv)?:");
-    private static final Pattern ORACLE_LOGIN = Pattern.compile("(jdbc:oracle:\\w+:)([^/@]+)/(\"[^\"]*\"|[^@]*)(@.*)");
     private static final Pattern USER_INFO = Pattern.compile("([^/?;]*//)([^:/?;@]*)(?::([^/?;]*))?@(.*)");
     private static final Pattern LOGIN_FOR_EACH_HOST = Pattern.compile("[^/?;]*//[^/?;]*@[\\w.:-]+,[^/?;]*@");
     /** A password with a slash or question mark in it would otherwise pass for the port and the path. */
@@ -41,7 +40,8 @@ public final class JdbcUrl {
 
     private static final Pattern FIRST_OPTION = Pattern.compile("[?;]|^[^(?;]*?(:)(?=\\w+\\s*=)");
 
-    public final Database database;
+    public final Database kind;
+    public final dev.exclusivepool.internal.jdbc.net.Database database;
     /** The URL up to its options. It may hold a secret, unlike {@link #toString}. */
     public final String address;
 
@@ -62,12 +62,12 @@ public final class JdbcUrl {
     public JdbcUrl(String given, Map<String, String> properties) {
         properties.forEach((key, value) -> note(key, value, value));
         String url = given.strip();
-        Matcher known = WRAPPED.matcher(url);
-        database = known.lookingAt() ? Database.valueOf(known.group(1).toUpperCase(Locale.ROOT)) : Database.OTHER;
+        kind = Databases.ofUrl(url);
+        database = dev.exclusivepool.internal.jdbc.net.Database.of(kind);
         boolean loginForEachHost = LOGIN_FOR_EACH_HOST.matcher(url).lookingAt();
         if (!loginForEachHost) {
             url = withoutLogin(url);
-            if (database != Database.H2 && STRAY_LOGIN.matcher(url).lookingAt()) {
+            if (!kind.isEmbedded(url) && STRAY_LOGIN.matcher(url).lookingAt()) {
                 throw new IllegalArgumentException("url has an @ that is not between a login and a host: set user-id"
                         + " and password instead, or percent-encode the special characters");
             }
@@ -100,15 +100,16 @@ public final class JdbcUrl {
     }
 
     private String withoutLogin(String url) {
-        Matcher login = ORACLE_LOGIN.matcher(url);
-        boolean oracle = login.matches();
-        if (!oracle && !login.usePattern(USER_INFO).matches()) {
+        Pattern own = kind.loginInUrl();
+        boolean encoded = own == null || !own.matcher(url).matches();
+        Matcher login = (own == null || encoded ? USER_INFO : own).matcher(url);
+        if (!login.matches()) {
             return url;
         }
-        user = oracle ? login.group(2) : decode(login.group(2).replace("+", "%2B"));
+        user = encoded ? decode(login.group(2).replace("+", "%2B")) : login.group(2);
         String secret = login.group(3);
         if (secret != null) {
-            password = oracle ? secret.replace("\"", "") : decode(secret.replace("+", "%2B"));
+            password = encoded ? decode(secret.replace("+", "%2B")) : secret.replace("\"", "");
             secrets.addAll(List.of(secret, password));
         }
         return login.group(1) + login.group(4);
@@ -121,11 +122,8 @@ public final class JdbcUrl {
         for (Matcher option = (query ? AFTER_AMPERSAND : AFTER_SEMICOLON).matcher(all); option.find(); ) {
             String key = option.group(2).strip();
             String raw = option.group(3) == null ? "" : option.group(3);
-            // MariaDB's driver takes values as they stand.
-            String value = query ? (database == Database.MARIADB ? raw : decode(raw)) : unquote(raw);
-            note(key, raw, value);
-            // pgjdbc would meet its own timeout by leaving the attempt running on a thread of its own.
-            if (!isLoginKey(key) && (database != Database.POSTGRESQL || !key.equals("loginTimeout"))) {
+            note(key, raw, query ? kind.decodeOption(raw) : unquote(raw));
+            if (!isLoginKey(key) && !key.equals(kind.loginTimeoutOption())) {
                 kept.append(kept.isEmpty() ? all.charAt(0) : query ? '&' : ';')
                         .append(option.group().substring(1));
             }
@@ -133,15 +131,12 @@ public final class JdbcUrl {
         return kept.length() == 1 ? "" : kept.toString();
     }
 
-    private String decode(String value) {
+    /** What is not validly encoded stands for itself. */
+    public static String decode(String value) {
         try {
             return URLDecoder.decode(value, UTF_8);
         } catch (IllegalArgumentException e) {
-            if (database != Database.POSTGRESQL) {
-                return value;
-            }
-            // The cause would quote a part of the value.
-            throw new IllegalArgumentException("url has a % that is not followed by two hex digits: write it as %25");
+            return value;
         }
     }
 
@@ -172,19 +167,19 @@ public final class JdbcUrl {
     /** The login as a driver's properties. An unknown driver may only know the keys as the application spelt them. */
     public Map<String, String> loginProperties(@Nullable String userId, @Nullable String secret) {
         Map<String, String> login = new HashMap<>();
-        boolean unknown = database == Database.OTHER;
+        boolean unknown = !kind.knowsAllUrls();
         List.of("user", unknown ? userKey : "user").forEach(key -> login.compute(key, (k, none) -> userId));
         List.of("password", unknown ? passwordKey : "password").forEach(key -> login.compute(key, (k, none) -> secret));
         return login;
     }
 
     public boolean isEmbeddedH2() {
-        return database == Database.H2 && !address.matches("(?i).*:h2:(tcp|ssl):.*");
+        return database == dev.exclusivepool.internal.jdbc.net.Database.H2 && kind.isEmbedded(address);
     }
 
     /** As SQLite's in-memory databases do. */
     public boolean livesInItsConnection() {
-        return database == Database.OTHER && text.matches(".*(::memory:|[?&]mode=memory).*|jdbc:sqlite:");
+        return !kind.knowsAllUrls() && text.matches(".*(::memory:|[?&]mode=memory).*|jdbc:" + kind.scheme() + ":");
     }
 
     /** Whether a login stands where it cannot be taken out, so that the driver uses no other. */

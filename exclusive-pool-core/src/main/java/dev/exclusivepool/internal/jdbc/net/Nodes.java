@@ -1,7 +1,6 @@
 package dev.exclusivepool.internal.jdbc.net;
 
 import java.util.Locale;
-import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -24,14 +23,6 @@ public final class Nodes {
     private static final Pattern AUTHORITY = Pattern.compile("(?://|@(?:tcps?:)?(?://)?)([^/]*)");
     private static final Pattern DESCRIBED_HOST = Pattern.compile("\\bhost\\s*=\\s*([^\\s,)]+)");
     private static final Pattern DESCRIBED_PORT = Pattern.compile("\\bport\\s*=\\s*(\\d+)");
-    private static final Map<String, Integer> PORTS = Map.of(
-            ":postgresql:", 5432,
-            ":mariadb:", 3306,
-            ":mysql:", 3306,
-            ":h2:", 9092,
-            ":sqlserver:", 1433,
-            ":oracle:", 1521,
-            ":db2:", 50000);
 
     private final JdbcUrl url;
     /** The port of a node that names none; null where nodes are not hosts. */
@@ -49,9 +40,9 @@ public final class Nodes {
         this.url = url;
         String address = url.address.toLowerCase(Locale.ROOT);
         Matcher found = AUTHORITY.matcher(address);
-        boolean embedded = url.isEmbeddedH2() || address.startsWith("jdbc:sqlite:");
+        boolean embedded = url.kind.isEmbedded(address);
         String authority = !embedded && found.find() ? found.group(1) : null;
-        if (authority == null && url.database == Database.POSTGRESQL) {
+        if (authority == null && !url.kind.hostOptions().isEmpty()) {
             authority = "";
         }
         String usualPort = authority == null ? null : usualPort(address);
@@ -59,7 +50,7 @@ public final class Nodes {
         String cloud = String.valueOf(url.option("socketFactoryClass")).startsWith("com.google.cloud.")
                 ? firstOption("socketFactoryConstructorArg")
                 : firstOption("cloudSqlInstance", "alloydbInstanceName");
-        otherNames = cloud != null ? CLOUD_INSTANCE : address.contains(":sqlserver:") ? NAMED_INSTANCE : null;
+        otherNames = cloud != null ? CLOUD_INSTANCE : url.kind.hasNamedInstances() ? NAMED_INSTANCE : null;
         hosts = authority == null ? 1 : countHosts(authority);
         if (!url.text().contains(PLACEHOLDER)) {
             placeholder = PLACEHOLDER;
@@ -71,7 +62,7 @@ public final class Nodes {
         }
         fixed = null;
         String server = cloud != null ? cloud : authority;
-        if (server != null && url.database != Database.OTHER && !server.contains(PLACEHOLDER)) {
+        if (server != null && url.kind.knowsAllUrls() && !server.contains(PLACEHOLDER)) {
             throw new IllegalArgumentException("url has {node} outside its host, but a node is a server: two databases"
                     + " on one server are one node. Give each database its own user with a url, or its own pool");
         }
@@ -83,19 +74,17 @@ public final class Nodes {
 
     private @Nullable String usualPort(String address) {
         String given = firstOption("PGPORT", "port", "portNumber");
-        return given != null
-                ? given
-                : PORTS.entrySet().stream()
-                        .filter(entry -> address.contains(entry.getKey()))
-                        .map(entry -> entry.getValue().toString())
-                        .findFirst()
-                        .orElse(null);
+        return given != null ? given : url.kind.defaultPort(address);
     }
 
     /** A DNS service record may stand for any number. */
     private int countHosts(String authority) {
-        String named = url.database == Database.POSTGRESQL ? url.option("host") : null;
-        String list = Objects.requireNonNullElse(named, authority).replaceAll("\\([^)]*\\)", "");
+        String list = url.kind.hostOptions().stream()
+                .map(url::option)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(authority)
+                .replaceAll("\\([^)]*\\)", "");
         return url.address.contains("+srv:") ? 2 : list.split(",", -1).length;
     }
 
@@ -120,7 +109,7 @@ public final class Nodes {
                     .strip()
                     .replaceAll("^\\[(?!.*])|:$", "");
         }
-        String named = url.database == Database.POSTGRESQL ? firstOption("PGHOST", "host") : null;
+        String named = firstOption(url.kind.hostOptions().toArray(String[]::new));
         if (first.isEmpty() || first.startsWith(":") || named != null) {
             String name = named != null ? named : Objects.requireNonNullElse(firstOption("serverName"), "localhost");
             first = name.toLowerCase(Locale.ROOT) + first.replaceFirst("^.*?(:\\d+)?$", "$1");
@@ -137,7 +126,7 @@ public final class Nodes {
         if (node.matches() && hasValidPort(node)) {
             return withPort(node);
         }
-        if (url.database == Database.OTHER) {
+        if (!url.kind.knowsAllUrls()) {
             // Oracle's SID may follow.
             return node.lookingAt() && hasValidPort(node) ? withPort(node) : "default";
         }
@@ -164,7 +153,8 @@ public final class Nodes {
     }
 
     private String embeddedName() {
-        return plain(url.toString().replaceFirst("(?i)^jdbc:(.*?h2:|[\\w-]+:)((mem|memory|file):)?", ""));
+        return plain(url.toString()
+                .replaceFirst("(?i)^jdbc:(.*?" + url.kind.scheme() + ":|[\\w-]+:)((mem|memory|file):)?", ""));
     }
 
     private static String plain(String given) {

@@ -13,6 +13,15 @@ public final class WireSocketFactory extends SocketFactory {
 
     public WireSocketFactory() {}
 
+    /** Whether the first class's loader finds the very same second class, as a driver must that is given a name. */
+    public static boolean sees(Class<?> user, Class<?> used) {
+        try {
+            return Class.forName(used.getName(), false, user.getClassLoader()) == used;
+        } catch (ClassNotFoundException e) {
+            return false;
+        }
+    }
+
     /** The only method that pgjdbc and MariaDB's driver call. */
     @Override
     public Socket createSocket() throws IOException {

@@ -2,108 +2,77 @@ package dev.exclusivepool.internal.jdbc.session;
 
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.GUESSED;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_RECALL;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.RECALLS_KEY;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.RECALLS_SEQUENCE;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
+import dev.exclusivepool.internal.jdbc.sql.Effects;
 import java.sql.SQLException;
-import java.util.HashSet;
-import java.util.Set;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps the keys that one session has generated from its later holders. Clearing them costs a round trip, and on
- * PostgreSQL the cached sequence values, so it is done only where a question for the last key can be expected:
- * once the application has asked one, and before a statement that is new, of which nobody knows what follows it.
+ * Keeps the keys that a session remembers from those who must not see them: a holder that has generated none, and any
+ * other user. Clearing costs a round trip and the cached sequence values, so it waits until a statement needs it.
  */
 final class LastKeys {
-    /** The effects that {@link #beforeExecution} must hear of. */
-    static final int EFFECTS = DRAWS_KEY | RECALLS_KEY | MAY_RECALL;
-
-    private static final int SHAPES = 1 << 14;
-
-    /** What the application has been seen to do. */
-    static final class Habits {
-        /** Asks after SQL that may have generated a key, when it is too late to clear the earlier ones. */
-        private volatile boolean asksAfterDrawing;
-
-        private volatile boolean asksSequences;
-        /** The shapes of statements that have been through a loan. A lost update only means clearing once more. */
-        private final boolean[] familiar = new boolean[SHAPES];
-    }
-
     private final Dialect dialect;
-    private final Habits habits;
-    private final boolean always;
-    /** The places in {@link Habits#familiar} of this loan's new statements. */
-    private final Set<Integer> unfamiliar = new HashSet<>();
+    private final boolean clearsForEveryLoan;
 
-    private boolean holdsEarlierKeys;
-    private boolean drewSinceReset;
+    private @Nullable String user;
+    /** Whether an earlier loan may have left a key. */
+    private boolean held;
+    /** Whether that may be another user's. */
+    private boolean foreign;
 
-    /** @param always whether to clear the keys for every holder that may generate one, asked for or not */
-    LastKeys(Dialect dialect, Habits habits, boolean always) {
+    /** Whether some are of a kind that only a reset clears. */
+    private boolean needReset;
+
+    LastKeys(Dialect dialect, boolean clearsForEveryLoan) {
         this.dialect = dialect;
-        this.habits = habits;
-        this.always = always;
+        this.clearsForEveryLoan = clearsForEveryLoan;
     }
 
-    /** Hears of a statement that the holder is going to run, and that may generate a key. */
-    void expect(int shape) {
-        int place = (shape ^ (shape >>> 16)) & (SHAPES - 1);
-        if (!habits.familiar[place]) {
-            unfamiliar.add(place);
-        }
+    /** Says whether the session must be reset first. */
+    boolean beginLoan(@Nullable String next) {
+        boolean other = !Objects.equals(user, next);
+        foreign |= held && other;
+        user = next;
+        return needReset && other;
     }
 
+    boolean areForeign() {
+        return foreign;
+    }
+
+    /** Another user's keys go before the first own one is generated, since clearing would later take that too. */
     void beforeExecution(int effects, boolean mayHaveOwn) throws SQLException {
-        boolean asks = (effects & RECALLS_KEY) != 0;
-        if (asks && !mayHaveOwn && dialect.syntax == Syntax.MYSQL) {
-            throw new SQLException(
-                    "The last generated key was asked for, but none has been generated since this connection was"
-                            + " borrowed. Outside a transaction each call borrows anew: use getGeneratedKeys(), or"
-                            + " insert and ask in one transaction",
-                    "55000");
-        }
-        if ((effects & RECALLS_SEQUENCE) != 0 && !habits.asksSequences) {
-            habits.asksSequences = true;
-        }
-        if (mayHaveOwn) {
-            if ((asks || (effects & (MAY_RECALL | GUESSED)) == MAY_RECALL) && !habits.asksAfterDrawing) {
-                habits.asksAfterDrawing = true;
-            }
-        } else if (holdsEarlierKeys && (effects & LOOKS_BACK) == 0) {
-            if (asks || (effects & MAY_RECALL) != 0 || always || habits.asksAfterDrawing) {
-                dialect.forgetKeys();
-                cleared();
-            } else if (!unfamiliar.isEmpty()) {
-                dialect.forgetKeysIfHarmless();
-            }
+        boolean asks = (effects & (RECALLS_KEY | MAY_RECALL)) != 0;
+        boolean draws = (effects & DRAWS_KEY) != 0;
+        boolean wouldDisturb = (effects & LOOKS_BACK) != 0;
+        if (foreign ? asks || (draws && !wouldDisturb) : held && asks && !mayHaveOwn && !wouldDisturb) {
+            dialect.forgetKeys();
+            cleared();
         }
     }
 
-    /** Takes the effects of all that a holder ran, and says whether the session needs a reset for its keys. */
-    boolean afterLoan(int effects) {
-        if (!unfamiliar.isEmpty()) {
-            unfamiliar.forEach(place -> habits.familiar[place] = true);
-            unfamiliar.clear();
-        }
-        if ((effects & (DRAWS_KEY | DOUBT)) != 0) {
-            holdsEarlierKeys = true;
-            drewSinceReset = true;
-        }
-        return drewSinceReset && habits.asksSequences;
-    }
-
-    /** Hears that {@link Dialect#forgetKeys} has nothing left to do. */
-    void cleared() {
-        holdsEarlierKeys = false;
+    /** Takes the effects of all that a holder ran. */
+    void endLoan(int effects) {
+        held |= (effects & (DRAWS_KEY | DOUBT)) != 0;
+        foreign |= held && clearsForEveryLoan;
+        needReset |= (effects & Effects.DRAWS_SEQUENCE) != 0;
     }
 
     void afterReset() {
-        drewSinceReset = false;
+        needReset = false;
+        if (dialect.resetForgetsKeys()) {
+            cleared();
+        }
+    }
+
+    void cleared() {
+        held = false;
+        foreign = false;
     }
 }

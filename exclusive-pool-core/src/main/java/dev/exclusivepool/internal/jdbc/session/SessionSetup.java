@@ -2,8 +2,7 @@ package dev.exclusivepool.internal.jdbc.session;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Setting;
-import dev.exclusivepool.internal.jdbc.sql.SqlLexer;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
+import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.time.Duration;
@@ -39,9 +38,7 @@ public record SessionSetup(boolean autoCommit, Map<Setting, Object> settings, Li
             write(dialect, setting);
         }
         for (String script : scripts) {
-            // These drivers take one statement at a time.
-            for (String sql :
-                    dialect.syntax == Syntax.MYSQL ? SqlLexer.statements(script, Syntax.MYSQL) : List.of(script)) {
+            for (String sql : dialect.statementsOf(script)) {
                 try {
                     dialect.execute(sql);
                 } catch (SQLException e) {
@@ -65,11 +62,11 @@ public record SessionSetup(boolean autoCommit, Map<Setting, Object> settings, Li
     }
 
     public static int millis(Duration duration) {
-        return (int) Math.min(Integer.MAX_VALUE, duration.plusNanos(999_999).toMillis());
+        return Timeouts.millis(duration);
     }
 
     public static int seconds(Duration duration) {
-        return (int) ((millis(duration) + 999L) / 1000);
+        return Timeouts.seconds(duration);
     }
 
     /** Leaves out the scripts, which can hold a secret. */

@@ -19,7 +19,6 @@ import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup.Reset;
 import dev.exclusivepool.internal.jdbc.sql.Catalog;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -29,10 +28,17 @@ import org.jspecify.annotations.Nullable;
 /**
  * Follows what each holder's SQL does to one connection's session, and undoes it.
  *
- * <p>A loan calls {@link #effectsOf}, {@link #beforeExecution} and {@link #executed} for each statement. Its return
- * calls {@link #endLoan}, and {@link #restore} if there is anything to do. One thread uses it at a time.
+ * <p>A loan calls {@link #beginLoan}, and then {@link #effectsOf}, {@link #beforeExecution} and {@link #executed} for
+ * each statement. Its return calls {@link #endLoan}, and {@link #restore} if there is anything to do. One thread uses
+ * it at a time.
+ *
+ * <p>SQL is judged by the catalog's latest generation, which may lack a trigger that was made a second ago. So when a
+ * newer generation appears, a session that ran SQL under the older one is reset once.
  */
 public final class SessionState {
+    /** Only code that cannot be read has both: a plain SET is in doubt too, but generates no key. */
+    private static final int UNKNOWN_CODE = DOUBT | DRAWS_KEY;
+
     /** Whoever keeps something in the session from one loan to the next. */
     public interface Resident {
         /** Takes it out, because the session is about to be compared with a fresh one. */
@@ -54,25 +60,21 @@ public final class SessionState {
     private final int spoilsScript;
 
     private final boolean mayBindTypes;
+    private final boolean sharedLogin;
 
-    /** The one that judged the holder's SQL. */
-    private @Nullable Catalog judge;
+    /** The catalog that judged the latest SQL, in any loan. */
+    private @Nullable Catalog generation;
+    /** Whether SQL has run since the last reset. */
+    private boolean used;
+
+    private boolean loanHasSql;
     /** The effects of all that the holder has run. */
     private int ran;
     /** The effects of the statement that is running, or has failed. */
     private int running;
 
-    /** The judge of the last loan, if {@link #upkeep} has yet to confirm it. */
-    private @Nullable Catalog unconfirmed;
-
-    /** The judge of the last loan, if that may have reached a routine that binds types and that the judge missed. */
-    private @Nullable Catalog suspect;
-    /** The judge of the latest SQL, in any loan. */
-    private @Nullable Catalog formerJudge;
-    /** Whether the last loan ran code that the pool could not follow. */
-    private boolean ranUnseen;
-    /** Whether a routine may have kept one tenant's types, which only the end of the session undoes. */
-    private boolean bound;
+    /** Whether the last loan ran unknown code, which may have reached a routine that {@link Effects#BINDS_TYPES}. */
+    private boolean mayHaveBound;
 
     private boolean refreshesAtReturn;
     private boolean unwrapped;
@@ -88,62 +90,104 @@ public final class SessionState {
         this.dialect = dialect;
         this.connection = dialect.connection;
         this.setup = setup;
+        this.sharedLogin = login.shared();
         this.requestUpkeep = login.requestUpkeep();
         this.requestRefresh = dialect.comparesSessions() ? () -> refreshesAtReturn = true : requestUpkeep;
         this.watch = dialects.watchOf(dialect, login.node(), login.credentials().userId());
-        setup.apply(dialect);
-        dialect.ready(!setup.scripts().isEmpty());
-        this.defaults = new Defaults(dialect, dialects.database());
         int scripted = 0;
         for (String script : setup.scripts()) {
             scripted |= watch.catalog().judge(script).effects();
         }
-        boolean temporary = (scripted & TEMPORARY) != 0 || dialect.startsWithTemporaryTables();
-        boolean locks = dialect.syntax == Syntax.MYSQL && (scripted & UNDOABLE) != 0;
-        // SQL that ends a transaction does not show what it wrote, and MariaDB's definitions end one.
-        this.spoilsScript =
-                (temporary ? WRITES | MAY_WRITE | DRAWS_KEY | Effects.ENDS : 0) | (locks ? UNDOABLE | UNREAD : 0);
-        this.keys = new LastKeys(
-                dialect, dialects.keyHabits, setup.reset() == Reset.ALWAYS && dialect.syntax != Syntax.MYSQL);
-        var unused = keys.afterLoan(scripted & DRAWS_KEY);
+        setup.apply(dialect);
+        dialect.ready(!setup.scripts().isEmpty());
+        this.defaults = new Defaults(dialect, dev.exclusivepool.internal.jdbc.net.Database.of(dialect.database));
+        this.spoilsScript = dialect.spoilersOf(scripted);
+        this.keys = new LastKeys(dialect, setup.reset() == Reset.ALWAYS);
+        keys.endLoan(scripted & DRAWS_KEY);
         if (!dialect.canReset()) {
             // Without the catalog its first return would be its last.
             watch.refresh(dialect);
         }
     }
 
+    public CatalogWatch watch() {
+        return watch;
+    }
+
     public Defaults defaults() {
         return defaults;
     }
 
+    /** Says whether {@link #restoreNow} must come before the loan, which is rare. It sends nothing. */
+    public boolean beginLoan(@Nullable String user) {
+        leave(followCatalog() | (keys.beginLoan(sharedLogin ? user : null) ? CHANGES : 0));
+        return left != 0;
+    }
+
+    /** Moves on to the latest generation, and returns what earlier SQL may have done that the former did not show. */
     @SuppressWarnings("ReferenceEquality")
+    private int followCatalog() {
+        Catalog former = generation;
+        Catalog latest = watch.catalog();
+        if (former == null || former == latest) {
+            return 0;
+        }
+        generation = latest;
+        return (used ? DOUBT : 0) | (former.binding.containsAll(latest.binding) ? 0 : BINDS_TYPES);
+    }
+
     public int effectsOf(String sql) {
-        Catalog catalog = watch.catalog();
-        if (catalog != judge) {
-            ran |= judge == null ? 0 : DOUBT;
-            judge = catalog;
-            if (catalog != formerJudge) {
-                // Earlier SQL may have reached a routine that was not yet known for what it is.
-                bound |= formerJudge != null && !formerJudge.binding.containsAll(catalog.binding);
-                formerJudge = catalog;
-            }
+        ran |= followCatalog();
+        if (generation == null) {
+            generation = watch.catalog();
         }
-        Catalog.Verdict verdict = catalog.judge(sql);
-        if (verdict.shape() != 0) {
-            keys.expect(verdict.shape());
-        }
-        return verdict.effects();
+        used = true;
+        loanHasSql = true;
+        int effects = generation.judge(sql).effects();
+        // The table may be newer than the catalog.
+        return (effects & (WRITES | DRAWS_KEY)) == WRITES && !isTrusted() ? effects | DRAWS_KEY : effects;
+    }
+
+    /** Whether the loan's SQL did no more than its judged effects say. */
+    private boolean isTrusted() {
+        return !loanHasSql || generation == null || watch.vouchesFor(generation, requestRefresh);
     }
 
     /** What a statement may do besides its {@link #effectsOf} while the catalog is unread: any view may call any code. */
     public int unseenEffects() {
-        return judge != null && !judge.isKnown() ? MAY_WRITE : 0;
+        return generation != null && !generation.isKnown() ? MAY_WRITE : 0;
+    }
+
+    /** Why the holder may depend on this very session, or null if it cannot. It sends nothing. */
+    public @Nullable String pinnedBy() {
+        int effects = ran | ofFailure();
+        if ((effects & (CHANGES | TEMPORARY | UNDOABLE | BINDS_TYPES | Effects.STAYS | spoilsScript)) != 0) {
+            return "session-state";
+        }
+        if ((effects & (DOUBT | UNREAD)) != 0 || !dialect.syntax.hasCatalog() || !isTrusted()) {
+            return "unknown-sql";
+        }
+        return (effects & DRAWS_KEY) != 0 ? "last-key" : dialect.pinnedBy();
+    }
+
+    /** Whether the loan has run nothing but reads that the catalog shows to be harmless. It sends nothing. */
+    public boolean isPlainRead() {
+        return ran == 0 && dialect.syntax.hasCatalog() && isTrusted();
+    }
+
+    /** Called before the holder gets one of the driver's objects, through which it may generate keys or ask for them. */
+    public void beforeUnwrap() throws SQLException {
+        if (setup.reset() != Reset.NEVER) {
+            keys.beforeExecution(DRAWS_KEY, true);
+        }
     }
 
     /** {@code marks}: the effects of what the holder has done so far, also by other ways than SQL. */
     public void beforeExecution(int effects, int marks) throws SQLException {
-        if ((effects & LastKeys.EFFECTS) != 0 && setup.reset() != Reset.NEVER) {
-            keys.beforeExecution(effects, (marks & DRAWS_KEY) != 0);
+        if (setup.reset() != Reset.NEVER) {
+            boolean mayHaveKey = (marks & DRAWS_KEY) != 0 && !keys.areForeign();
+            dialect.checkQuestion(effects, mayHaveKey);
+            keys.beforeExecution(effects, mayHaveKey);
         }
         if ((effects & ~ran & UNREAD) != 0 && setup.reset() == Reset.AUTO) {
             dialect.beforeUnreadCode((effects & LOOKS_BACK) == 0);
@@ -153,6 +197,7 @@ public final class SessionState {
         }
         ran |= effects | ofFailure();
         running = effects;
+        dialect.executing();
     }
 
     /** The server reports nothing of a statement that fails. */
@@ -185,45 +230,42 @@ public final class SessionState {
         return watch.ddlCount();
     }
 
+    public boolean plansMayHoldTenant() {
+        return watch.plansMayHoldTenant();
+    }
+
     /** Says whether the loan has left something for {@link #restore}, apart from JDBC's settings. It sends nothing. */
     public boolean endLoan(int marks, boolean hadDriversObject) {
         transactionEnded();
-        int effects = ran | (marks & (DOUBT | CHANGES | DRAWS_KEY | WRITES)) | ofFailure();
-        boolean trusted = judge == null || watch.vouchesFor(judge, requestRefresh);
-        if (mayBindTypes) {
-            noteBinding(effects | (hadDriversObject ? DOUBT : 0), trusted);
+        int effects = ran | (marks & (DOUBT | CHANGES | DRAWS_KEY | WRITES)) | ofFailure() | followCatalog();
+        effects |= (hadDriversObject ? UNKNOWN_CODE : 0) | ((effects & spoilsScript) != 0 ? CHANGES : 0);
+        if (mayBindTypes && ((effects & UNKNOWN_CODE) == UNKNOWN_CODE || (loanHasSql && unseenEffects() != 0))) {
+            mayHaveBound = true;
         }
-        if (!trusted) {
+        if (!isTrusted()) {
             effects |= DRAWS_KEY;
             if (dialect.canReset() || dialect.comparesSessions()) {
                 effects |= DOUBT;
             } else if (setup.reset() == Reset.AUTO) {
                 // Asking whether the catalog still holds is cheaper than a login.
-                unconfirmed = judge;
                 requestUpkeep.run();
             }
         }
-        effects |= (hadDriversObject ? DOUBT : 0) | ((effects & spoilsScript) != 0 ? CHANGES : 0);
-        effects |= keys.afterLoan(effects) ? CHANGES : 0;
+        keys.endLoan(effects);
+        leave(effects);
+        left |= setup.reset() == Reset.ALWAYS ? CHANGES : 0;
         unwrapped |= hadDriversObject;
-        left |= switch (setup.reset()) {
-            case AUTO -> effects & (DOUBT | CHANGES | TEMPORARY | UNDOABLE | UNREAD);
-            case ALWAYS -> CHANGES | (effects & TEMPORARY);
-            case NEVER -> 0;
-        };
-        judge = null;
+        loanHasSql = false;
         ran = 0;
         running = 0;
-        return left != 0 || refreshesAtReturn || bound || suspect != null;
+        boolean leftWarnings = dialect.endLoan() && setup.reset() != Reset.NEVER;
+        return left != 0 || refreshesAtReturn || mayHaveBound || leftWarnings;
     }
 
-    private void noteBinding(int effects, boolean trusted) {
-        bound |= (effects & BINDS_TYPES) != 0;
-        // A plain SET is in doubt too, but only code that cannot be read may also draw a key.
-        ranUnseen = (effects & DOUBT) != 0 && (effects & DRAWS_KEY) != 0;
-        Catalog used = judge == null ? watch.catalog() : judge;
-        boolean mayHaveMissed = judge == null || (effects & Effects.GUESSED) != 0 || !used.binding.isEmpty();
-        suspect = !trusted || (ranUnseen && mayHaveMissed) ? used : null;
+    /** One tenant's types must not serve another, whatever the mode. */
+    private void leave(int effects) {
+        int undone = setup.reset() == Reset.NEVER ? 0 : DOUBT | CHANGES | TEMPORARY | UNDOABLE | UNREAD;
+        left |= effects & (undone | BINDS_TYPES);
     }
 
     /**
@@ -232,20 +274,18 @@ public final class SessionState {
      * @param changedSettings the bits of each {@link Setting} that differs from its default
      */
     public boolean restore(int changedSettings, Resident resident) throws SQLException {
-        if (suspect != null && !bound) {
+        if (mayHaveBound) {
+            mayHaveBound = false;
             setAutoCommit(true);
-            if (dialect.hasBindingRoutines()) {
-                bound = ranUnseen;
-                unconfirmed = suspect;
-            }
+            Catalog latest = watch.catalog();
+            boolean exist =
+                    watch.vouchesFor(latest, requestRefresh) ? !latest.binding.isEmpty() : dialect.hasBindingRoutines();
+            left |= exist ? BINDS_TYPES : 0;
         }
-        suspect = null;
-        if (bound && !watch.isDue()) {
-            return false;
-        }
-        if (bound || (mayBindTypes && unconfirmed != null)) {
+        if ((left & BINDS_TYPES) != 0) {
             // The catalog is read before the connection closes, or it might never be.
             requestUpkeep.run();
+            return watch.isDue();
         }
         if (dialect.isBehindPooler()
                 && (left != 0 || unwrapped || (changedSettings & ~Setting.NETWORK_TIMEOUT.bit) != 0)) {
@@ -275,18 +315,23 @@ public final class SessionState {
         }
         if (watch.isDue()) {
             setAutoCommit(true);
-            if (dialect.syntax == Syntax.MYSQL) {
-                // A tenant's role would show other definitions.
+            if (dialect.catalogDependsOnRole()) {
                 resident.leave();
             }
             watch.refresh(dialect);
         }
-        Catalog used = unconfirmed;
-        unconfirmed = null;
-        return !bound && (used == null || watch.vouchesFor(used, () -> {})) && restoreNow(last, resident);
+        leave(followCatalog());
+        if (used && !dialect.canReset() && generation != null && !watch.vouchesFor(generation, () -> {})) {
+            leave(DOUBT);
+        }
+        return restoreNow(last, resident);
     }
 
-    private boolean restoreNow(int changedSettings, Resident resident) throws SQLException {
+    /** Says whether the session is as good as new. */
+    public boolean restoreNow(int changedSettings, Resident resident) throws SQLException {
+        if ((left & BINDS_TYPES) != 0) {
+            return false;
+        }
         // The timeout that bounds this work is put back last.
         int last = changedSettings & Setting.NETWORK_TIMEOUT.bit;
         int settings = changedSettings & ~last;
@@ -306,6 +351,7 @@ public final class SessionState {
             if (!dialect.reset(effects, unwrapped)) {
                 return false;
             }
+            used = false;
             keys.afterReset();
             setup.apply(dialect);
             settings &= ~(Setting.ISOLATION.bit | Setting.CATALOG.bit | Setting.SCHEMA.bit | Setting.READ_ONLY.bit);
@@ -329,6 +375,7 @@ public final class SessionState {
         if (!defaults.restore(settings) || (doubtful && !dialect.survivesDoubt())) {
             return false;
         }
+        dialect.forgetWarnings();
         left = 0;
         unwrapped = false;
         setAutoCommit(setup.autoCommit());

@@ -3,8 +3,9 @@ package dev.exclusivepool.internal.jdbc.session;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.exclusivepool.internal.jdbc.db.Databases;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
-import dev.exclusivepool.internal.jdbc.net.Database;
+import dev.exclusivepool.internal.jdbc.db.postgres.Postgres;
 import java.lang.ref.WeakReference;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
@@ -20,7 +21,7 @@ class DialectsTest {
 
     @Test
     void sqlServersSwitchesArePutBackAsTheLoginHadThem() throws SQLException {
-        Dialect dialect = new Dialects(Database.OTHER, "jdbc:p6spy:sqlserver://db").of(fake(Connection.class));
+        Dialect dialect = Databases.ofUrl("jdbc:p6spy:sqlserver://db").open(fake(Connection.class));
         dialect.ready(false);
         assertThat(dialect.undo()).isTrue();
         assertThat(executed).singleElement().asString().contains("SET NOCOUNT OFF", "SET XACT_ABORT ON");
@@ -28,8 +29,8 @@ class DialectsTest {
 
     @Test
     void aNodesConnectionsShareACatalogThatGoesWithTheLastOfThem() {
-        Dialects dialects = new Dialects(Database.POSTGRESQL, "jdbc:postgresql://{node}/app");
-        Dialect dialect = new Dialect(fake(Connection.class));
+        Dialects dialects = new Dialects();
+        Dialect dialect = new Dialect(fake(Connection.class), new Postgres());
         List<CatalogWatch> held = new ArrayList<>(List.of(dialects.watchOf(dialect, "db1", "app")));
         assertThat(dialects.watchOf(dialect, "db1", "bob")).isSameAs(held.get(0));
         assertThat(dialects.watchOf(dialect, "db2", "app")).isNotSameAs(held.get(0));

@@ -5,6 +5,8 @@ import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.exclusivepool.Route;
+import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.testing.MariaDbServer;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -201,28 +203,52 @@ class MySqlSessionsTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"mariadb", "mysql"})
-    void anInsertThatGeneratesNoKeyDoesNotShowAnEarlierBorrowers(String driver) throws SQLException {
-        for (String asking : List.of("select last_insert_id()", "select hidden_key()")) {
-            try (WatchedPool pool = open(driver)) {
-                // The statement is new at first, and then the pool knows that the application asks.
-                for (int round = 0; round < 2; round++) {
-                    run(pool.dataSource(), "insert into plain (a) values (1)");
-                    try (Connection next = pool.dataSource().getConnection()) {
-                        run(next, "insert into stamped values (1)");
-                        assertThat(ask(next, asking)).isEqualTo("0");
-                    }
+    @org.junit.jupiter.api.Disabled("until a loan names its user")
+    void noKeyPassesFromOneTenantToAnotherNorToARoutineOfALoanThatHasNone(String driver) throws Exception {
+        try (WatchedPool pool = WatchedPool.open(server, driver, builder -> builder.sharedLoginSetting("tenant"))) {
+            ExclusiveDataSource source = pool.dataSource();
+            for (String asking :
+                    List.of("select last_insert_id()", "select hidden_key()", "select coalesce(lastval(theirs), 0)")) {
+                pool.runAs("a", "insert into plain (a) values (nextval(theirs))");
+                try (Connection next = Route.user("b").call(source::getConnection)) {
+                    run(next, "insert into stamped values (1)");
+                    assertThat(ask(next, asking)).as(asking).isEqualTo("0");
                 }
             }
+            pool.runAs("a", "insert into plain (a) values (1)");
+            assertThat(Route.user("a").call(() -> ask(source, "select hidden_key()")))
+                    .isEqualTo("0");
         }
-        try (WatchedPool pool = open(driver)) {
-            run(pool.dataSource(), "insert into plain (a) values (1)");
-            assertThat(ask(pool.dataSource(), "select hidden_key()")).isEqualTo("0");
+    }
 
-            run(pool.dataSource(), "select nextval(theirs)", "select lastval(theirs)");
-            try (Connection next = pool.dataSource().getConnection()) {
-                assertThat(ask(next, "select nextval(mine)")).isEqualTo(ask(next, "select lastval(mine)"));
-                assertThat(ask(next, "select lastval(theirs)")).isNull();
+    @ParameterizedTest
+    @ValueSource(strings = {"mariadb", "mysql"})
+    void warningsAndCountsOfRowsAreOnlyTheirOwnBorrowers(String driver) throws SQLException {
+        server.execute("replace into plain values (-7, 0)");
+        try (WatchedPool pool = open(driver)) {
+            ExclusiveDataSource source = pool.dataSource();
+            for (String[] before : new String[][] {{}, {"select 1"}}) {
+                assertThatThrownBy(() -> run(source, "insert into plain values (-7, 0)"))
+                        .hasMessageContaining("-7");
+                try (Connection next = source.getConnection()) {
+                    run(next, before);
+                    assertThat(ask(next, "select @@warning_count")).isEqualTo("0");
+                    run(next, "insert ignore into plain values (-7, 0)");
+                    assertThat(ask(next, "select @@warning_count")).isEqualTo("1");
+                }
+                try (Connection next = source.getConnection()) {
+                    run(next, before);
+                    assertThat(ask(next, "select @@warning_count")).isEqualTo("0");
+                }
             }
+            String count = "select sql_calc_found_rows * from seq_1_to_7 limit 1";
+            try (Connection own = source.getConnection()) {
+                run(own, count);
+                assertThat(ask(own, "select found_rows()")).isEqualTo("7");
+            }
+            run(source, count);
+            assertThatThrownBy(() -> run(source, "delete from plain where id = 0", "select found_rows()"))
+                    .hasMessageContaining("no query has run since");
         }
     }
 

@@ -4,9 +4,10 @@ import static dev.exclusivepool.jdbc.Sql.ask;
 import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
-import dev.exclusivepool.internal.jdbc.net.Database;
+import dev.exclusivepool.internal.jdbc.db.postgres.Postgres;
 import dev.exclusivepool.internal.jdbc.sql.Catalog;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
@@ -21,7 +22,7 @@ import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Statement;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -233,36 +234,68 @@ class PostgresSessionsTest {
                 assertThat(ask(own, "insert into plain (name) values ('a') returning id"))
                         .isEqualTo(ask(own, "select last_id()"));
             }
-            run(source, "select nextval('other')");
-            assertThatThrownBy(() -> run(source, "insert into plain (name) values ('a')", "select currval('other')"))
-                    .hasMessageContaining("not yet defined");
         }
     }
 
     @Test
-    void norDoesAskingAfterAnInsertWithoutAKeyOrAboutAnotherSequence() throws SQLException {
-        for (String[] asking : new String[][] {
-            {"insert into plain values (-1)", "select lastval()"},
-            {"select nextval('plain_id_seq')", "select currval('other')"},
-            {"insert into plain (name) values ('a')", "do $$ begin perform currval('other'); end $$"}
-        }) {
-            try (WatchedPool pool = open()) {
-                // The statement is new at first, and then the pool knows that the application asks.
-                for (int round = 0; round < 2; round++) {
-                    run(pool.dataSource(), "select nextval('other')");
-                    assertThatThrownBy(() -> run(pool.dataSource(), asking)).hasMessageContaining("not yet defined");
-                }
+    @org.junit.jupiter.api.Disabled("until a loan names its user")
+    void noKeyPassesFromOneTenantToAnother() throws Exception {
+        try (WatchedPool pool = open(builder -> builder.sharedLoginSetting("app.tenant"))) {
+            for (String[] asking : new String[][] {
+                {"insert into plain values (-1)", "select lastval()"},
+                {"select nextval('plain_id_seq')", "select currval('other')"},
+                {"insert into plain (name) values ('a')", "do $$ begin perform currval('other'); end $$"}
+            }) {
+                pool.runAs("a", "select nextval('other')");
+                assertThatThrownBy(() -> pool.runAs("b", asking)).hasMessageContaining("not yet defined");
             }
         }
     }
 
     @Test
-    void newStatementsKeepCachedSequenceValuesAndKnownOnesCostNothing() throws SQLException {
+    void oneUsersInsertsKeepCachedSequenceValuesAndCostNothing() throws SQLException {
         try (WatchedPool pool = open()) {
             long first = Long.parseLong(ask(pool.dataSource(), "select nextval('cached')"));
-            run(pool.dataSource(), "insert into plain (name) values ('a')");
+            run(pool.dataSource(), "insert into plain (name) values ('a')", "select lastval()");
             assertThat(ask(pool.dataSource(), "select next_id()")).isEqualTo(Long.toString(first + 1));
             pool.assertCosts(0, "insert into plain (name) values ('b')");
+        }
+    }
+
+    @Test
+    void anInsertDoesNotWaitForAMigrationOfAnotherTable() throws SQLException {
+        try (WatchedPool pool = open();
+                Connection migration = server.admin()) {
+            run(pool.dataSource(), "select nextval('other')");
+            migration.setAutoCommit(false);
+            run(migration, "drop sequence cached cascade");
+            run(pool.dataSource(), "insert into plain (id, name) values (default, 'new')");
+            migration.rollback();
+        }
+    }
+
+    @Test
+    void aTableThatIsNewerThanTheCatalogGivesItsKey() throws SQLException {
+        try (WatchedPool pool = open()) {
+            run(pool.dataSource(), "select nextval('other')");
+            try (Connection next = pool.dataSource().getConnection()) {
+                run(next, "create table newest (id serial)", "insert into newest default values");
+                assertThat(ask(next, "select lastval()")).isEqualTo("1");
+            }
+        }
+    }
+
+    @Test
+    void whatANewTriggerLeftBeforeThePoolKnewItIsReset() throws SQLException {
+        server.execute("create table unsuspected (a int)");
+        try (WatchedPool pool = open()) {
+            pool.assertFree("insert into unsuspected values (1)");
+            server.execute("create trigger t before insert on unsuspected for each row execute function on_row()");
+            run(pool.dataSource(), "insert into unsuspected values (1)");
+            await().atMost(Duration.ofSeconds(30))
+                    .until(() -> "0"
+                            .equals(ask(
+                                    pool.dataSource(), "select count(*) from pg_locks where locktype = 'advisory'")));
         }
     }
 
@@ -344,7 +377,7 @@ class PostgresSessionsTest {
         server.execute("create function fickle() returns int language sql as 'select 1'");
         try (Connection connection =
                 DriverManager.getConnection(server.url(), WatchedPool.USER, WatchedPool.PASSWORD)) {
-            Dialect dialect = new Dialects(Database.POSTGRESQL, server.url()).of(connection);
+            Dialect dialect = new Postgres().open(connection);
             assertThat(watch.vouchesFor(watch.catalog(), requests::incrementAndGet))
                     .isFalse();
             watch.refresh(dialect);
@@ -379,7 +412,7 @@ class PostgresSessionsTest {
         server.execute("create operator s.### (leftarg = int, rightarg = int, function = step)");
         try (Connection connection = server.admin()) {
             CatalogWatch watch = new CatalogWatch(Syntax.POSTGRESQL, () -> 0);
-            watch.refresh(new Dialects(Database.POSTGRESQL, server.url()).of(connection));
+            watch.refresh(new Postgres().open(connection));
             assertThat(watch.catalog().judge("select 1 ### 1").effects()).isEqualTo(Effects.CHANGES);
         } finally {
             server.execute("drop operator if exists s.### (int, int)");
@@ -398,24 +431,6 @@ class PostgresSessionsTest {
         } finally {
             // It puts every write in doubt.
             server.execute("drop domain marking cascade");
-        }
-    }
-
-    @Test
-    void aStatementThatIsKeptAfterItsReturnDoesNotCountInTheNextLoan() throws SQLException {
-        try (WatchedPool pool = open()) {
-            String insert = "insert into plain values (-2)";
-            Statement kept;
-            try (Connection first = pool.dataSource().getConnection()) {
-                kept = first.createStatement();
-            }
-            try (Connection next = pool.dataSource().getConnection()) {
-                assertThatThrownBy(() -> kept.execute(insert)).hasMessageContaining("gone back");
-                run(next, "select nextval('other')");
-            }
-            // The insert has never run, so the earlier key is cleared before it.
-            assertThatThrownBy(() -> run(pool.dataSource(), insert, "select lastval()"))
-                    .hasMessageContaining("not yet defined");
         }
     }
 

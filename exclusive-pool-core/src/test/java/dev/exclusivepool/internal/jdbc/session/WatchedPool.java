@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.Route;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.testing.Relay;
 import dev.exclusivepool.testing.SqlServer;
@@ -26,7 +27,7 @@ record WatchedPool(ExclusiveDataSource dataSource, Relay relay) implements AutoC
         String url = "jdbc:" + scheme + "://" + relay.node() + "/" + SqlServer.DATABASE;
         WatchedPool pool =
                 new WatchedPool(options.apply(ExclusiveDataSource.builder(url)).build(settings()), relay);
-        pool.assertFree("select 1");
+        Route.defaultUser().run(() -> pool.assertFree("select 1"));
         return pool;
     }
 
@@ -38,9 +39,15 @@ record WatchedPool(ExclusiveDataSource dataSource, Relay relay) implements AutoC
                 .build();
     }
 
+    void runAs(String tenant, String... statements) throws SQLException {
+        try (Connection connection = Route.user(tenant).call(dataSource::getConnection)) {
+            run(connection, statements);
+        }
+    }
+
     /** The pool's checks and its looks at the catalog come now and then, and may fall into one attempt. */
     void assertFree(String sql) {
-        await().atMost(Duration.ofSeconds(20)).untilAsserted(() -> {
+        await().pollInSameThread().atMost(Duration.ofSeconds(20)).untilAsserted(() -> {
             run(dataSource, sql);
             Connection connection = dataSource.getConnection();
             run(connection, sql);
@@ -56,7 +63,7 @@ record WatchedPool(ExclusiveDataSource dataSource, Relay relay) implements AutoC
 
     /** The round trips of a whole loan, beside the statement's own. */
     void assertCosts(int roundTrips, String sql) {
-        await().atMost(Duration.ofSeconds(20)).untilAsserted(() -> {
+        await().pollInSameThread().atMost(Duration.ofSeconds(20)).untilAsserted(() -> {
             run(dataSource, sql);
             int before = relay.roundTrips();
             run(dataSource, sql);

@@ -1,8 +1,8 @@
 package dev.exclusivepool.internal.jdbc.db.h2;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -22,8 +22,8 @@ public final class H2Dialect extends Dialect {
 
     private Set<String> freshState = Set.of();
 
-    public H2Dialect(Connection connection) {
-        super(connection, Syntax.H2);
+    H2Dialect(Connection connection, Database database) {
+        super(connection, database);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
+import com.mysql.cj.NativeSession;
 import com.mysql.cj.conf.PropertyKey;
 import com.mysql.cj.jdbc.JdbcConnection;
 import java.sql.Connection;
@@ -25,8 +26,18 @@ public final class ConnectorJDriver implements MySqlDriver {
     }
 
     @Override
+    public long sessionId() {
+        return connection.getId();
+    }
+
+    @Override
     public int serverStatus() {
         return connection.getSession().getServerSession().getStatusFlags();
+    }
+
+    @Override
+    public int warnings() {
+        return ((NativeSession) connection.getSession()).getProtocol().getWarningCount();
     }
 
     /** A paranoid driver sends no reset, and none empties its cache of the statements that a reset drops. */

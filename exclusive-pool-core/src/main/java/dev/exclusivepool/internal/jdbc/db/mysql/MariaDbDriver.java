@@ -26,8 +26,18 @@ public final class MariaDbDriver implements MySqlDriver {
     }
 
     @Override
+    public long sessionId() {
+        return connection.getThreadId();
+    }
+
+    @Override
     public int serverStatus() {
         return connection.getContext().getServerStatus();
+    }
+
+    @Override
+    public int warnings() {
+        return connection.getContext().getWarning();
     }
 
     @Override

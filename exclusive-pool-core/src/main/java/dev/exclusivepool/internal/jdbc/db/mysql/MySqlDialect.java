@@ -1,15 +1,17 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
+import dev.exclusivepool.internal.jdbc.sql.SqlLexer;
 import java.math.BigDecimal;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.List;
 import java.util.Objects;
 import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
@@ -68,12 +70,13 @@ public final class MySqlDialect extends Dialect {
     /** Null with another driver, or one that the pool's class loader cannot see. */
     private final @Nullable MySqlDriver driver;
 
+    private final Diagnostics diagnostics;
     private final boolean mariaDb;
     private final boolean reportsChanges;
     /** Null if this connection cannot be reset. */
     private @Nullable String setVariables;
 
-    private @Nullable String database;
+    private @Nullable String schema;
     private @Nullable String setRole;
     private long markedWrites;
     /** Whether a clean session may have user variables, as a tenant's or the initial script's. */
@@ -81,9 +84,10 @@ public final class MySqlDialect extends Dialect {
 
     private @Nullable String cleanVariables;
 
-    public MySqlDialect(Connection connection, @Nullable MySqlDriver driver) throws SQLException {
-        super(connection, Syntax.MYSQL);
+    MySqlDialect(Connection connection, Database database, @Nullable MySqlDriver driver) throws SQLException {
+        super(connection, database);
         this.driver = driver;
+        this.diagnostics = new Diagnostics(this, driver);
         this.mariaDb = connection.getMetaData().getDatabaseProductVersion().contains("MariaDB");
         // Turning it on is itself a change, which shows whether the reports get through any proxy.
         boolean asks = driver != null && driver.understandsReports();
@@ -101,7 +105,7 @@ public final class MySqlDialect extends Dialect {
             try (ResultSet row = statement.executeQuery(
                     "SELECT DATABASE(), @@init_connect, " + (roles ? "CURRENT_ROLE()" : "NULL"))) {
                 row.next();
-                database = row.getString(1);
+                schema = row.getString(1);
                 if (!Objects.requireNonNullElse(row.getString(2), "").isBlank()) {
                     // The server runs that script at login only.
                     return;
@@ -132,6 +136,23 @@ public final class MySqlDialect extends Dialect {
         return "`" + name.replace("`", "``") + "`";
     }
 
+    /** Both drivers take one statement at a time. */
+    @Override
+    public List<String> statementsOf(String script) {
+        return SqlLexer.statements(script, syntax);
+    }
+
+    /** Releasing a holder's locks releases the script's too. */
+    @Override
+    public int spoilersOf(int script) {
+        return super.spoilersOf(script) | ((script & Effects.UNDOABLE) == 0 ? 0 : Effects.UNDOABLE | Effects.UNREAD);
+    }
+
+    @Override
+    public boolean catalogDependsOnRole() {
+        return true;
+    }
+
     /** A user sees only the definitions that it has a right to, in any database of the server. */
     @Override
     public String catalogName(String user) {
@@ -150,7 +171,33 @@ public final class MySqlDialect extends Dialect {
     }
 
     @Override
+    public void checkQuestion(int effects, boolean mayHaveKey) throws SQLException {
+        diagnostics.check(effects, mayHaveKey);
+    }
+
+    @Override
+    public void executing() {
+        diagnostics.executing();
+    }
+
+    @Override
+    public @Nullable String pinnedBy() {
+        return diagnostics.pinnedBy();
+    }
+
+    @Override
+    public boolean endLoan() {
+        return diagnostics.endLoan();
+    }
+
+    @Override
+    public void forgetWarnings() throws SQLException {
+        diagnostics.forgetWarnings();
+    }
+
+    @Override
     public int reportedEffects(int effects, Statement statement) throws SQLException {
+        diagnostics.executed(effects, statement);
         boolean needed = (effects & Effects.NEEDS_REPORT) != 0;
         boolean changed = reportsChanges && sawChange();
         if (!changed && !needed) {
@@ -220,14 +267,15 @@ public final class MySqlDialect extends Dialect {
             return false;
         }
         driver.reset();
+        diagnostics.cleared();
         execute(setVariables);
         if (setRole != null) {
             execute(setRole);
         }
-        if (database == null) {
+        if (schema == null) {
             return ask("SELECT DATABASE()") == null;
         }
-        execute("USE " + quoted(database));
+        execute("USE " + quoted(schema));
         return true;
     }
 
@@ -283,6 +331,11 @@ public final class MySqlDialect extends Dialect {
     @Override
     public void forgetKeys() throws SQLException {
         execute("DO LAST_INSERT_ID(0)");
+    }
+
+    @Override
+    public boolean resetForgetsKeys() {
+        return true;
     }
 
     @Override

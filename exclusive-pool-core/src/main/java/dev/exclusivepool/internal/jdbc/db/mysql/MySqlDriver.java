@@ -6,8 +6,13 @@ import org.jspecify.annotations.Nullable;
 
 /** What the pool needs, beyond JDBC, of either driver for MariaDB and MySQL. */
 public interface MySqlDriver {
+    long sessionId();
+
     /** The flags of the server's latest answer. */
     int serverStatus();
+
+    /** How many came with that answer. */
+    int warnings();
 
     /** Whether {@link #reset} works, and loses nothing that the driver's options have set up. */
     boolean canReset();

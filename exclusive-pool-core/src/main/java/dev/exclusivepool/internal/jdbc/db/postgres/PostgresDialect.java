@@ -1,10 +1,12 @@
 package dev.exclusivepool.internal.jdbc.db.postgres;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Setting;
+import dev.exclusivepool.internal.jdbc.sql.CatalogSource;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
+import dev.exclusivepool.internal.jdbc.sql.TenantScheme;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -46,22 +48,9 @@ public final class PostgresDialect extends Dialect {
               END LOOP;
             END $$""";
 
-    /** Only currval tells whether the session has used a sequence. It takes a lock, so it is not asked of many. */
-    private static final String FORGET_UNCACHED = """
-            DO $$ DECLARE s oid; cached oid[] := ARRAY(SELECT seqrelid FROM pg_catalog.pg_sequence WHERE seqcache > 1);
-            BEGIN
-              IF pg_catalog.cardinality(cached) > 32 THEN RETURN; END IF;
-              FOREACH s IN ARRAY cached LOOP
-                BEGIN
-                  IF pg_catalog.has_sequence_privilege(s, 'USAGE, SELECT') THEN
-                    PERFORM pg_catalog.currval(s);
-                    RETURN;
-                  END IF;
-                EXCEPTION WHEN OTHERS THEN NULL;
-                END;
-              END LOOP;
-              DISCARD SEQUENCES;
-            END $$""";
+    private static final String LOCK_WAITS = """
+            SELECT DISTINCT w.pid, b.pid FROM (SELECT DISTINCT pid FROM pg_catalog.pg_locks WHERE NOT granted) w,
+              pg_catalog.unnest(pg_catalog.pg_blocking_pids(w.pid)) b (pid) ORDER BY 1, 2""";
 
     /** The server then ends a query whose client has gone, even one that ignores a cancel. */
     private static final String WATCH_CLIENT = "SET client_connection_check_interval = 500";
@@ -70,7 +59,7 @@ public final class PostgresDialect extends Dialect {
     private final @Nullable Pgjdbc driver;
 
     private final int majorVersion;
-    private final String database;
+    private final String name;
     private final boolean behindPooler;
     private final String afterReset;
     private @Nullable String freshPath;
@@ -78,8 +67,8 @@ public final class PostgresDialect extends Dialect {
     private boolean temporaryTables;
     private boolean resetsInParts = true;
 
-    public PostgresDialect(Connection connection, @Nullable Pgjdbc driver) throws SQLException {
-        super(connection, Syntax.POSTGRESQL);
+    PostgresDialect(Connection connection, Database database, @Nullable Pgjdbc driver) throws SQLException {
+        super(connection, database);
         this.driver = driver;
         this.majorVersion = connection.getMetaData().getDatabaseMajorVersion();
         boolean watchable;
@@ -89,7 +78,7 @@ public final class PostgresDialect extends Dialect {
             row.next();
             // A pooler makes up the process id that it announces at login.
             this.behindPooler = driver != null && driver.processId() != row.getLong(1);
-            this.database = row.getString(2);
+            this.name = row.getString(2);
             watchable = "0".equals(row.getString(3));
         }
         // Not every operating system has it.
@@ -106,8 +95,8 @@ public final class PostgresDialect extends Dialect {
     }
 
     @Override
-    public boolean startsWithTemporaryTables() {
-        return temporaryTables;
+    public int spoilersOf(int script) {
+        return super.spoilersOf(script | (temporaryTables ? Effects.TEMPORARY : 0));
     }
 
     @Override
@@ -117,12 +106,17 @@ public final class PostgresDialect extends Dialect {
 
     @Override
     public String catalogName(String user) {
-        return database;
+        return name;
     }
 
     @Override
     public Definition.Queries catalogQueries() {
         return PostgresCatalog.queries(majorVersion, binding);
+    }
+
+    @Override
+    public @Nullable CatalogSource tenantsCatalog(TenantScheme scheme) throws SQLException {
+        return PostgresCatalog.forTenants(connection, majorVersion, binding, scheme);
     }
 
     @Override
@@ -268,8 +262,8 @@ public final class PostgresDialect extends Dialect {
     }
 
     @Override
-    public void forgetKeysIfHarmless() throws SQLException {
-        execute(FORGET_UNCACHED);
+    public @Nullable String lockWaitsQuery() {
+        return behindPooler ? null : LOCK_WAITS;
     }
 
     @Override

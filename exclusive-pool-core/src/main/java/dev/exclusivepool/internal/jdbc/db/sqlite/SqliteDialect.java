@@ -1,14 +1,14 @@
 package dev.exclusivepool.internal.jdbc.db.sqlite;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 
 /** SQLite, whose driver does not notice a transaction that SQL begins or ends. */
 public final class SqliteDialect extends Dialect {
-    public SqliteDialect(Connection connection) {
-        super(connection, Syntax.SQLITE);
+    SqliteDialect(Connection connection, Database database) {
+        super(connection, database);
     }
 
     @Override

@@ -9,6 +9,7 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.UNDOABLE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 import static dev.exclusivepool.internal.jdbc.sql.Tokens.isOneOf;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
 import dev.exclusivepool.internal.jdbc.sql.SqlLexer;
@@ -39,8 +40,8 @@ public final class SqlServerDialect extends Dialect {
 
     private String setOptions = "";
 
-    public SqlServerDialect(Connection connection) {
-        super(connection, Syntax.SQL_SERVER);
+    SqlServerDialect(Connection connection, Database database) {
+        super(connection, database);
     }
 
     @Override

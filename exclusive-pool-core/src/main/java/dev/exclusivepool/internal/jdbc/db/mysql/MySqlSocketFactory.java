@@ -1,4 +1,4 @@
-package dev.exclusivepool.internal.jdbc.net;
+package dev.exclusivepool.internal.jdbc.db.mysql;
 
 import com.mysql.cj.conf.PropertyKey;
 import com.mysql.cj.conf.PropertySet;

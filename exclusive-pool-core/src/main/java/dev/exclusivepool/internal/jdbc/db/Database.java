@@ -1,0 +1,162 @@
+package dev.exclusivepool.internal.jdbc.db;
+
+import dev.exclusivepool.Connector.Refusal;
+import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.net.Refusals;
+import dev.exclusivepool.internal.jdbc.sql.Syntax;
+import java.sql.Connection;
+import java.sql.Driver;
+import java.sql.SQLException;
+import java.sql.SQLNonTransientConnectionException;
+import java.sql.SQLRecoverableException;
+import java.sql.SQLTransientException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * All that the pool knows of one kind of database. Each kind has a package below this one, and a line in this
+ * interface's file in META-INF/services. The defaults need nothing but JDBC.
+ */
+public interface Database {
+    /** As its driver reports it. */
+    String name();
+
+    /** A pattern for its word in a URL, which follows {@code jdbc:} and the words of any wrapping drivers. */
+    String scheme();
+
+    Syntax syntax();
+
+    /** For a connection that has just logged in, and is in auto-commit mode. */
+    default Dialect open(Connection connection) throws SQLException {
+        return new Dialect(connection, this);
+    }
+
+    /** Whether the pool finds all that SQL leaves in a session, also through routines and triggers. */
+    default boolean showsAllChanges() {
+        return syntax().hasCatalog();
+    }
+
+    // URLs
+
+    /** Whether the pool knows every form of its URLs and logins. If not, what it cannot read is left to the driver. */
+    default boolean knowsAllUrls() {
+        return false;
+    }
+
+    /** Whether its driver logs a URL that it cannot read, and accepts any URL without its options. */
+    default boolean logsBadUrls() {
+        return false;
+    }
+
+    /** Makes a URL mean the same database for every connection. */
+    default String complete(String url) {
+        return url;
+    }
+
+    /** A login that is written its own way. The groups are what precedes it, the user, the password and the rest. */
+    default @Nullable Pattern loginInUrl() {
+        return null;
+    }
+
+    /** An option's value, as the driver reads it from a URL's query. */
+    default String decodeOption(String value) {
+        return JdbcUrl.decode(value);
+    }
+
+    /** The options that outrank a URL's hosts. With any, a URL needs no hosts. */
+    default List<String> hostOptions() {
+        return List.of();
+    }
+
+    default @Nullable String defaultPort(String address) {
+        return null;
+    }
+
+    /** Whether a node may be a host and an instance, whose port the server tells. */
+    default boolean hasNamedInstances() {
+        return false;
+    }
+
+    /** Whether the URL names a file or memory, and no server. */
+    default boolean isEmbedded(String address) {
+        return false;
+    }
+
+    // Logins
+
+    /**
+     * What the driver is told, unless the application says otherwise. A {@code socketTimeout} is for the login only.
+     *
+     * @param timeout of the whole login
+     * @param perHost the share of each host that the driver may try
+     */
+    default Map<String, String> driverProperties(JdbcUrl url, Duration timeout, Duration perHost) {
+        return Map.of();
+    }
+
+    /** An option for the login's timeout in seconds, which the pool meets in the driver's place. */
+    default @Nullable String loginTimeoutOption() {
+        return null;
+    }
+
+    /** The name of the pool's class that this driver is to get its sockets from. */
+    default @Nullable String socketFactory(String address, int hosts, Driver driver) {
+        return null;
+    }
+
+    // Errors
+
+    /** Whether the failure means that the connection is lost. */
+    default boolean isFatal(SQLException failure) {
+        return Stream.concat(Refusals.causes(failure).stream(), Stream.ofNullable(failure.getNextException()))
+                .anyMatch(cause -> cause instanceof SQLException sql
+                        && (Refusals.state(sql).startsWith("08") || isGone(sql)));
+    }
+
+    /** The same of one exception in a chain, whose state is not of class 08. */
+    default boolean isGone(SQLException failure) {
+        return failure instanceof SQLNonTransientConnectionException || failure instanceof SQLRecoverableException;
+    }
+
+    default Refusal refusalOf(Exception failedLogin) {
+        return Refusals.meaning(this, failedLogin);
+    }
+
+    /**
+     * What the server meant by one exception of a failed login. Null if that is the driver's own account of not getting
+     * through.
+     *
+     * @param unheard whether an I/O error is among the causes
+     */
+    default @Nullable Refusal answerOf(SQLException failure, boolean unheard) {
+        String state = Refusals.state(failure);
+        boolean notThrough = unheard
+                || failure instanceof SQLTransientException
+                || failure instanceof SQLRecoverableException
+                || state.startsWith("57P")
+                || (state.startsWith("08") && !state.equals("08004"))
+                || (failure.getErrorCode() == 0 && (state.isEmpty() || state.startsWith("HY")));
+        return notThrough ? null : Refusal.REJECTED;
+    }
+
+    // Ending a session from another
+
+    /** The number by which the server knows the session, if the driver or the server tells. */
+    default @Nullable Long sessionId(Connection connection) throws SQLException {
+        return null;
+    }
+
+    /** Whether a user may end its own sessions, and can be sure to hit the right one among that many hosts. */
+    default boolean endsSessions(int hosts) {
+        return false;
+    }
+
+    /** Says whether the server still had the session, whose age is known to within the margin. */
+    default boolean endSession(Connection other, long id, Duration age, Duration margin) throws SQLException {
+        return false;
+    }
+}

@@ -1,0 +1,5 @@
+/** Oracle. */
+@NullMarked
+package dev.exclusivepool.internal.jdbc.db.oracle;
+
+import org.jspecify.annotations.NullMarked;
