@@ -11,7 +11,6 @@ import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.testing.ReplicaSet;
 import dev.exclusivepool.testing.SqlServer;
 import java.sql.Connection;
-import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -39,7 +38,7 @@ class MariaDbReplicasTest extends ReplicasContract {
 
     @Test
     void aTruncationIsReadBack() throws Exception {
-        ExclusiveDataSource source = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        ExclusiveDataSource source = readingOwnWrites();
         long number = write(source, ALICE);
         set.awaitReplay();
         set.standbys().forEach(set::pauseReplay);

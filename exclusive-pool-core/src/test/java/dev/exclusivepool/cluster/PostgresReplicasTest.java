@@ -194,7 +194,7 @@ class PostgresReplicasTest extends ReplicasContract {
         long number = nextNumber();
         set.primary().execute(addNumberFunction(), "create view adding as select add_number(" + number + ")");
         set.awaitReplay();
-        ExclusiveDataSource source = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        ExclusiveDataSource source = readingOwnWrites();
         set.standbys().forEach(set::pauseReplay);
 
         try (Connection held = ALICE.call(source::getConnection)) {
@@ -207,7 +207,7 @@ class PostgresReplicasTest extends ReplicasContract {
     @Test
     void aWriteThatNamesItsUserAndItsNodeCountsForTheResolversClient() throws Exception {
         ExclusiveDataSource source = open(
-                builder -> builder.replicas(true).maxLag(Duration.ofMinutes(5)),
+                builder -> builder.replicas(true).readAllWrites(false).maxLag(Duration.ofMinutes(5)),
                 settings().nodes(set.nodes()).routeResolver(() -> Route.client("ann")));
         awaitReadsOn(source, APP, set.standbys());
         set.standbys().forEach(set::pauseReplay);

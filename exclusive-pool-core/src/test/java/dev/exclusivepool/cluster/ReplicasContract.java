@@ -81,7 +81,7 @@ abstract class ReplicasContract extends ReplicatedFixture {
 
     @Test
     void twoThousandWritesAreEachReadBackAtOnceWhileOtherUsersStayOnTheStandbys() throws Exception {
-        ExclusiveDataSource source = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        ExclusiveDataSource source = readingOwnWrites();
 
         for (int i = 0; i < 2000; i++) {
             if (i == 1000) {
@@ -102,8 +102,8 @@ abstract class ReplicasContract extends ReplicatedFixture {
     void everyWayOfWritingCounts(boolean autoCommit) throws Exception {
         set.primary().execute(addNumberFunction());
         set.awaitReplay();
-        ExclusiveDataSource source =
-                withReplicas(builder -> builder.autoCommit(autoCommit).maxLag(Duration.ofMinutes(5)));
+        ExclusiveDataSource source = withReplicas(
+                builder -> builder.autoCommit(autoCommit).readAllWrites(false).maxLag(Duration.ofMinutes(5)));
         set.standbys().forEach(set::pauseReplay);
 
         long byTask = nextNumber();
@@ -134,7 +134,7 @@ abstract class ReplicasContract extends ReplicatedFixture {
 
     @Test
     void soDoWritesThatCommitThemselvesOrThatTheDriverMakes() throws Exception {
-        ExclusiveDataSource source = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        ExclusiveDataSource source = readingOwnWrites();
         long first = write(source, ALICE);
         long second = write(source, ALICE);
         set.awaitReplay();
@@ -162,7 +162,7 @@ abstract class ReplicasContract extends ReplicatedFixture {
 
     @Test
     void aHeldConnectionStopsCountingAsAWriterAtItsCommit() throws Exception {
-        ExclusiveDataSource source = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        ExclusiveDataSource source = readingOwnWrites();
         Route ann = Route.client("ann");
         try (Connection held = source.getConnection()) {
             held.setAutoCommit(false);
@@ -188,7 +188,7 @@ abstract class ReplicasContract extends ReplicatedFixture {
     @Test
     void aBookmarkCarriesAClientsWriteToAnotherInstance() throws Exception {
         ExclusiveDataSource here = withReplicas();
-        ExclusiveDataSource there = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        ExclusiveDataSource there = readingOwnWrites();
         set.standbys().forEach(set::pauseReplay);
         Route ann = Route.client("ann");
         long number = write(here, ann);

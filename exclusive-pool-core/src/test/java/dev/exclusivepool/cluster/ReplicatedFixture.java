@@ -103,6 +103,11 @@ abstract class ReplicatedFixture {
         return source;
     }
 
+    /** Under the weaker rule, and with any lag allowed. */
+    ExclusiveDataSource readingOwnWrites() {
+        return withReplicas(builder -> builder.readAllWrites(false).maxLag(Duration.ofMinutes(5)));
+    }
+
     ExclusiveDataSource withReplicas() {
         return withReplicas(builder -> builder);
     }

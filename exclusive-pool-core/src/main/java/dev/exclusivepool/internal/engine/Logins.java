@@ -124,10 +124,7 @@ final class Logins {
             user.setRejection(node, null);
             engine.queues.touchAll(pool);
         }
-        record.opened(
-                lock.now() - slot.phaseSince(),
-                lock.now(),
-                Scheduler.nanos(pool.settings.timeouts().maxLifetime()));
+        record.opened(lock.now() - slot.phaseSince(), lock.now(), lifetimeFor(user));
         pool.counters.opened();
         engine.capacity.loggedIn(slot.place);
         replenisher.noteLogin(user);
@@ -141,6 +138,15 @@ final class Logins {
             lock.defer(() -> observer.loggedIn(node.name(), took));
         }
         engine.dispatcher.ready(slot);
+    }
+
+    /** Only a new login shows that a caller's password still holds. */
+    private long lifetimeFor(User user) {
+        long lifetime = Scheduler.nanos(pool.settings.timeouts().maxLifetime());
+        long refresh = user.key instanceof Credentials
+                ? Scheduler.nanos(pool.settings.users().refresh())
+                : 0;
+        return lifetime == 0 || refresh == 0 ? Math.max(lifetime, refresh) : Math.min(lifetime, refresh);
     }
 
     /** The old password must stop opening the pooled connections, as it has stopped opening new ones. */

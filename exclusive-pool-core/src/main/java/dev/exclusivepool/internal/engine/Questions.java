@@ -161,6 +161,11 @@ final class Questions implements NodeAccess {
     }
 
     @Override
+    public boolean needsPrimary() {
+        return UserLookUps.isAsking();
+    }
+
+    @Override
     public long now() {
         return lock.scheduler.now();
     }

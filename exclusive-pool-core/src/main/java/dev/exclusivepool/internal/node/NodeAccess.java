@@ -18,6 +18,11 @@ public interface NodeAccess {
     /** False while the pool is suspended or has shrunk to nothing, and nobody waits. Questions then fail at once. */
     boolean isAwake();
 
+    /** Whether the calling thread works for the pool itself, as a user directory does, and so never reads from a standby. */
+    default boolean needsPrimary() {
+        return false;
+    }
+
     /** Nanoseconds from zero, on the pool's clock. */
     long now();
 

@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.node;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.Session;
 import java.time.Duration;
 import java.util.Map;
 import java.util.function.Predicate;
@@ -32,6 +33,11 @@ public interface NodePolicy {
     /** For a route that asks for a replica and names no node. Called on the caller's thread, without a lock. */
     default ReadTarget readTarget(Route route, String user) {
         return ReadTarget.PRIMARY;
+    }
+
+    /** Whether such a route's work may run on the connection that it has got. It may ask the server. If not, the primary's will do. */
+    default boolean admitsRead(Route route, String node, String user, Session<?> session) {
+        return true;
     }
 
     default NodeStatus.Role roleOf(String node) {

@@ -1,24 +1,39 @@
 package dev.exclusivepool.internal.node;
 
+import static java.util.stream.Collectors.toMap;
+
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.node.Checkpoints.Checkpoint;
+import dev.exclusivepool.internal.node.ReadIndex.Mark;
+import dev.exclusivepool.internal.node.Reading.Log;
 import dev.exclusivepool.internal.node.Standbys.Member;
 import dev.exclusivepool.internal.node.Standbys.Rotation;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Sends each read to a standby that has the reader's own writes. A write costs no round trip: only its time is noted, and
- * a standby has it once it has passed a checkpoint that was taken later. Any thread may call, and none waits.
+ * Chooses the standbys that are likely to do for a read, which the {@link Read} then checks. For reading one's own writes
+ * only a write's time is noted, and a standby has it once it has passed a checkpoint that was taken later. Any thread may
+ * call, and none waits.
  */
 final class ReadRouter {
+    /** Stands for the client of a read that must see everyone's writes, and so need not mind its own. */
+    static final String EVERYONE = UUID.randomUUID().toString();
+
     private final RecentWrites users = new RecentWrites();
     private final RecentWrites clients = new RecentWrites();
-    private final LongAdder noStandby = new LongAdder();
-    private final LongAdder ownWrite = new LongAdder();
+    private final Map<ReadFallback, LongAdder> fallbacks = new ConcurrentHashMap<>();
+    /** For each standby, the last position that a read waited for in vain. */
+    private final Map<String, Mark> missed = new ConcurrentHashMap<>();
+
     private final AtomicInteger turn = new AtomicInteger();
     private volatile Rotation rotation = Rotation.EMPTY;
 
@@ -34,33 +49,85 @@ final class ReadRouter {
         return client == null ? users.lastOf(user) : clients.lastOf(client);
     }
 
+    Rotation rotation() {
+        return rotation;
+    }
+
     ReadTarget target(Route route, String user) {
+        if (EVERYONE.equals(route.clientKey())) {
+            Rotation now = rotation;
+            return oneOf(now.leaderless() ? Standbys.furthest(now.members()) : keepingUp(now.members()), now);
+        }
         // In this order: a write that has been forgotten is one that the rotation read afterwards has everywhere.
         long written = lastWrite(route, user);
         Rotation now = rotation;
-        if (now.members().isEmpty()) {
-            noStandby.increment();
-            return ReadTarget.PRIMARY;
-        }
-        String bookmark = route.bookmark();
-        Position marked = bookmark == null ? Position.START : Position.ofBookmark(bookmark, now.cluster());
-        if (has(now.everywhere(), written, marked)) {
+        if (!now.members().isEmpty() && has(now.everywhere(), written, route, now)) {
             return ReadTarget.ANY_STANDBY;
         }
-        List<Member> able = now.members().stream()
-                .filter(member -> has(member.passed(), written, marked))
-                .toList();
-        if (able.isEmpty()) {
-            ownWrite.increment();
-            return ReadTarget.PRIMARY;
-        }
-        return new ReadTarget(
-                true,
-                able.get(Math.floorMod(turn.getAndIncrement(), able.size())).node());
+        return inTurn(now.members().stream()
+                .filter(member -> has(member.passed(), written, route, now))
+                .toList());
     }
 
-    private static boolean has(Checkpoint checkpoint, long written, Position marked) {
-        return checkpoint.time() > written && checkpoint.position().covers(marked);
+    /** If all are behind, each may have caught up since it was last asked. */
+    private List<Member> keepingUp(List<Member> members) {
+        List<Member> able = missed.isEmpty()
+                ? members
+                : members.stream()
+                        .filter(member -> !isBehind(member.node(), member.replayed()))
+                        .toList();
+        return able.isEmpty() ? members : able;
+    }
+
+    private ReadTarget oneOf(List<Member> able, Rotation now) {
+        return !able.isEmpty() && able.size() == now.members().size() ? ReadTarget.ANY_STANDBY : inTurn(able);
+    }
+
+    private ReadTarget inTurn(List<Member> able) {
+        return able.isEmpty()
+                ? ReadTarget.PRIMARY
+                : new ReadTarget(
+                        true,
+                        able.get(Math.floorMod(turn.getAndIncrement(), able.size()))
+                                .node());
+    }
+
+    /** A position past the reader's own writes and its bookmark. Null if no standby is known to have one. */
+    @Nullable
+    Mark neededBy(Route route, String user) {
+        long written = lastWrite(route, user);
+        Rotation now = rotation;
+        return Stream.concat(Stream.of(now.everywhere()), now.members().stream().map(Member::passed))
+                .filter(checkpoint -> has(checkpoint, written, route, now))
+                .min(Comparator.comparingLong(Checkpoint::time))
+                .map(checkpoint -> new Mark(now.history(), Log.at(checkpoint.position())))
+                .orElse(null);
+    }
+
+    private static boolean has(Checkpoint checkpoint, long written, Route route, Rotation now) {
+        String bookmark = route.bookmark();
+        return checkpoint.time() > written
+                && (bookmark == null || checkpoint.position().covers(Position.ofBookmark(bookmark, now.cluster())));
+    }
+
+    void missed(String node, Mark mark) {
+        missed.put(node, mark);
+    }
+
+    /** Whether the standby still lacks what an earlier read waited for, so that it is not worth waiting for. */
+    boolean isBehind(String node, Log replayed) {
+        Mark mark = missed.get(node);
+        if (mark != null && (replayed.covers(mark.log()) || !mark.history().equals(rotation.history()))) {
+            missed.remove(node, mark);
+            return false;
+        }
+        return mark != null;
+    }
+
+    /** A read has got a connection to the primary. */
+    void fellBack(ReadFallback unlessNoStandby) {
+        ReadFallback reason = rotation.members().isEmpty() ? ReadFallback.NO_STANDBY : unlessNoStandby;
+        fallbacks.computeIfAbsent(reason, key -> new LongAdder()).increment();
     }
 
     /** To be called only once the engine has followed, or a standby that has left could still get a read. */
@@ -73,6 +140,7 @@ final class ReadRouter {
         long safe = rotation.everywhere().time();
         users.forgetBefore(safe);
         clients.forgetBefore(safe);
+        missed.keySet().retainAll(rotation.members().stream().map(Member::node).toList());
     }
 
     int remembered() {
@@ -80,6 +148,7 @@ final class ReadRouter {
     }
 
     Map<ReadFallback, Long> fallbacks() {
-        return Map.of(ReadFallback.NO_STANDBY, noStandby.sum(), ReadFallback.OWN_WRITE, ownWrite.sum());
+        return fallbacks.entrySet().stream()
+                .collect(toMap(Map.Entry::getKey, each -> each.getValue().sum()));
     }
 }

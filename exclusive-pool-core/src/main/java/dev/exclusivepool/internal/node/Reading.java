@@ -47,7 +47,7 @@ public record Reading(Access access, Lineage lineage, Log log, String run) {
      * @param reached on a primary, past every commit so far; on a standby, what it has replayed
      * @param shipped on a primary, what its standbys can get now
      * @param shippingDelay how long after a commit {@code shipped} is past it at the latest
-     * @param fingerprint equal on two servers only if they have the same history and are at the same place; may be empty
+     * @param fingerprint equal in two answers only if both have the same commits; may be empty
      * @param finished a transaction number: on a primary, above all that have ended; on a standby, all below it have
      *     ended. 0 if the server has no such number
      */
@@ -56,6 +56,11 @@ public record Reading(Access access, Lineage lineage, Log log, String run) {
 
         public static Log at(Position position) {
             return new Log(position, position, Duration.ZERO, "", 0);
+        }
+
+        /** Whether this standby has every commit that the primary had. Either sign is enough. */
+        boolean covers(Log primary) {
+            return reached.covers(primary.reached) || (primary.finished > 0 && finished >= primary.finished);
         }
     }
 }

@@ -9,13 +9,20 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.node.NodeAccess.Question;
+import dev.exclusivepool.Session;
+import dev.exclusivepool.internal.node.ReadIndex.Mark;
+import dev.exclusivepool.internal.node.Reading.Log;
 import dev.exclusivepool.internal.node.Standbys.Rotation;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
 import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -35,11 +42,12 @@ public final class RolePolicy implements NodePolicy {
 
     private static final Logger LOG = LoggerFactory.getLogger(RolePolicy.class);
 
-    private final Question<Reading> question;
+    private final Function<Session<?>, Server> servers;
     private final boolean replicas;
     private final Duration longestStart;
     private final boolean needsServer;
     private final ReadRouter reads = new ReadRouter();
+    private final ReadIndex index = new ReadIndex(this::askPrimary);
 
     @GuardedBy("this")
     private final Roster roster;
@@ -53,6 +61,9 @@ public final class RolePolicy implements NodePolicy {
     @GuardedBy("this")
     private List<String> loggedWriters = List.of();
 
+    @GuardedBy("this")
+    private Set<String> loggedStrays = Set.of();
+
     /** A refusal, if there was one, and otherwise the latest. */
     @GuardedBy("this")
     private @Nullable PoolException loginFailure;
@@ -65,9 +76,12 @@ public final class RolePolicy implements NodePolicy {
      * @param needsServer whether the start fails when every node is down
      */
     public RolePolicy(
-            Question<Reading> question, @Nullable Duration maxLag, Duration longestStart, boolean needsServer) {
+            Function<Session<?>, Server> servers,
+            @Nullable Duration maxLag,
+            Duration longestStart,
+            boolean needsServer) {
         this.needsServer = needsServer;
-        this.question = question;
+        this.servers = servers;
         this.replicas = maxLag != null;
         this.longestStart = longestStart;
         this.roster = new Roster(maxLag);
@@ -161,7 +175,7 @@ public final class RolePolicy implements NodePolicy {
         for (Peer peer : chosen) {
             var unused = access.ask(peer.name, session -> {
                         long from = access.now();
-                        return new Answer(question.ask(session), from, access.now());
+                        return new Answer(serverOf(session).role(), from, access.now());
                     })
                     .whenComplete((answer, failure) -> answered(peer, asked, answer, failure));
         }
@@ -203,17 +217,12 @@ public final class RolePolicy implements NodePolicy {
         }
         long decision;
         Rotation rotation;
-        List<String> news = null;
+        Runnable news;
         synchronized (this) {
             roster.decide(access.now());
             decision = ++decisions;
             rotation = roster.rotation();
-            List<String> writers =
-                    roster.writers().stream().map(peer -> peer.name).toList();
-            if (!writers.isEmpty() && !writers.equals(loggedWriters)) {
-                loggedWriters = writers;
-                news = writers;
-            }
+            news = news();
         }
         access.reconsider();
         synchronized (this) {
@@ -223,9 +232,33 @@ public final class RolePolicy implements NodePolicy {
             }
             notifyAll();
         }
-        if (news != null) {
-            LOG.info("Writes go to {}", String.join(", ", news));
-        }
+        news.run();
+    }
+
+    /** What to log, once the lock has been released. */
+    @GuardedBy("this")
+    private Runnable news() {
+        List<String> before = loggedWriters;
+        List<String> after = roster.writers().isEmpty()
+                ? before
+                : roster.writers().stream().map(peer -> peer.name).toList();
+        Set<String> strays = roster.strays();
+        boolean hasNewStray = !loggedStrays.containsAll(strays);
+        loggedWriters = after;
+        loggedStrays = strays;
+        return () -> {
+            if (before.isEmpty() && !after.isEmpty()) {
+                LOG.info("Writes go to {}", String.join(", ", after));
+            } else if (!after.equals(before)) {
+                LOG.warn("Writes have moved from {} to {}", String.join(", ", before), String.join(", ", after));
+            }
+            if (hasNewStray) {
+                LOG.error(
+                        "The former primary {} still takes writes, which its successor will never have. This pool sends"
+                                + " it none, but other clients may: stop it, or make it a standby",
+                        String.join(", ", strays));
+            }
+        };
     }
 
     /** Whether the node's role matters. Other nodes take pinned work only. */
@@ -291,6 +324,94 @@ public final class RolePolicy implements NodePolicy {
     @Override
     public ReadTarget readTarget(Route route, String user) {
         return replicas ? reads.target(route, user) : ReadTarget.PRIMARY;
+    }
+
+    @Override
+    public boolean admitsRead(Route route, String node, String user, Session<?> session) {
+        return !replicas || readOwnWrites(route).mayRunOn(node, user, session);
+    }
+
+    /** A read that must see the writes of its user or client, and those before its bookmark. */
+    public Read readOwnWrites(Route route) {
+        return new Read(this, reads, route, null);
+    }
+
+    /** A read that must see every commit that has ended. It waits that long for the primary's position at most. */
+    public Read readAllWrites(Route route, Duration patience) {
+        Mark mark = awaitMark(System.nanoTime() + NANOSECONDS.convert(patience));
+        return new Read(this, reads, mark == null ? route.onPrimary() : route.forClient(ReadRouter.EVERYONE), mark);
+    }
+
+    /** A primary that has just died fails one question on its connection, and is known to be down after the next. */
+    private @Nullable Mark awaitMark(long deadline) {
+        NodeAccess access = pool;
+        int failures = 0;
+        while (access != null && !access.needsPrimary() && failures < 3 && deadline - System.nanoTime() >= 0) {
+            Rotation now = reads.rotation();
+            if (now.members().isEmpty() || Thread.currentThread().isInterrupted()) {
+                return null;
+            }
+            if (now.leaderless()) {
+                return new Mark(
+                        now.history(),
+                        Log.at(Standbys.furthest(now.members())
+                                .get(0)
+                                .replayed()
+                                .reached()));
+            }
+            if (now.primary() == null) {
+                await(() -> !reads.rotation().equals(now), Duration.ofNanos(deadline - System.nanoTime()));
+                continue;
+            }
+            failures++;
+            try {
+                Mark mark = index.next().get(deadline - System.nanoTime(), NANOSECONDS);
+                if (mark != null) {
+                    return mark;
+                }
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+                return null;
+            } catch (ExecutionException | TimeoutException e) {
+                return null;
+            }
+        }
+        return null;
+    }
+
+    private CompletableFuture<@Nullable Mark> askPrimary() {
+        NodeAccess access = pool;
+        Rotation now = reads.rotation();
+        String primary = now.primary();
+        if (access == null || primary == null) {
+            return CompletableFuture.completedFuture(null);
+        }
+        return access.ask(
+                        primary,
+                        session -> Optional.ofNullable(serverOf(session).written()))
+                .<@Nullable Mark>handle((log, failure) -> {
+                    if (log != null && log.isPresent()) {
+                        return new Mark(now.history(), log.get());
+                    }
+                    apply();
+                    return null;
+                });
+    }
+
+    Server serverOf(Session<?> session) {
+        return servers.apply(session);
+    }
+
+    public boolean isStandby(String node) {
+        return standbys.contains(node);
+    }
+
+    public synchronized boolean isWriter(String node) {
+        return roster.writers().stream().anyMatch(peer -> peer.name.equals(node));
+    }
+
+    synchronized boolean follows(String node, Reading reading, Object history) {
+        return roster.follows(node, reading, history);
     }
 
     /** When the route's client or user last wrote, as far as that still matters. */

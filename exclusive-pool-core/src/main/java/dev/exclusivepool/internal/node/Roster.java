@@ -5,9 +5,12 @@ import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toUnmodifiableSet;
 
 import dev.exclusivepool.NodeStatus.Role;
+import dev.exclusivepool.internal.node.Checkpoints.Checkpoint;
 import dev.exclusivepool.internal.node.Standbys.Member;
 import dev.exclusivepool.internal.node.Standbys.Rotation;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -146,7 +149,46 @@ final class Roster {
         } else if (standbys != null && standbys.primary.isFormer()) {
             standbys = null;
         }
-        return standbys == null ? Rotation.EMPTY : standbys.rotate(peers.values(), now);
+        boolean leaderless = primary == null
+                && allHeard
+                && peers.values().stream().allMatch(peer -> peer.out || peer.isFormer() || peer.isReplica());
+        if (standbys != null) {
+            return standbys.rotate(peers.values(), primary == null, leaderless, now);
+        }
+        return leaderless && !election.hasSeated() ? withoutHistory() : Rotation.EMPTY;
+    }
+
+    /** For a pool that has never seen a primary. Positions can be compared only among the standbys of one. */
+    private Rotation withoutHistory() {
+        List<Member> members = new ArrayList<>();
+        Set<Object> histories = new HashSet<>();
+        for (Peer peer : peers.values()) {
+            Reading reading = peer.current();
+            if (reading != null) {
+                members.add(new Member(peer.name, Checkpoint.NONE, reading.log()));
+                histories.add(historyOf(reading));
+            }
+        }
+        return histories.size() == 1
+                ? new Rotation(histories.iterator().next(), "", null, true, Standbys.furthest(members), Checkpoint.NONE)
+                : Rotation.EMPTY;
+    }
+
+    private static Object historyOf(Reading standby) {
+        return List.of(standby.lineage().cluster(), standby.lineage().sources());
+    }
+
+    /** Whether the positions of a server that answers at the node's address belong to the history. */
+    boolean follows(String node, Reading reading, Object history) {
+        Peer peer = peers.get(node);
+        return standbys == null
+                ? history.equals(historyOf(reading))
+                : history.equals(standbys) && peer != null && standbys.isFollowedBy(peer, reading);
+    }
+
+    /** Former primaries that would still acknowledge a write, which the cluster would never see. */
+    Set<String> strays() {
+        return names(peer -> peer.isFormer() && peer.current() != null && !peer.isReplica());
     }
 
     /** A writable site that stands by is an equal. It has no promotion to wait for, and needs no connection. */

@@ -1,6 +1,9 @@
 package dev.exclusivepool.internal.node;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import dev.exclusivepool.internal.node.Checkpoints.Checkpoint;
+import dev.exclusivepool.internal.node.Reading.Log;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -19,15 +22,27 @@ final class Standbys {
     /**
      * What reads may count on.
      *
+     * @param history differs whenever positions start anew
+     * @param primary null while the pool knows of none
+     * @param leaderless whether all nodes have been heard, and none could be taking writes
      * @param everywhere passed by every member, and by any that joins later
      */
-    record Rotation(String cluster, List<Member> members, Checkpoint everywhere) {
-        static final Rotation EMPTY = new Rotation("", List.of(), Checkpoint.NONE);
+    record Rotation(
+            Object history,
+            String cluster,
+            @Nullable String primary,
+            boolean leaderless,
+            List<Member> members,
+            Checkpoint everywhere) {
+        static final Rotation EMPTY = new Rotation("", "", null, false, List.of(), Checkpoint.NONE);
     }
 
-    record Member(String node, Checkpoint passed) {}
+    record Member(String node, Checkpoint passed, Log replayed) {}
 
     final Peer primary;
+
+    /** A reading is old when several rounds of questions have not renewed it. */
+    private static final long OLD = SECONDS.toNanos(1);
 
     private final long maxLag;
     private final Checkpoints checkpoints = new Checkpoints();
@@ -59,7 +74,10 @@ final class Standbys {
         }
     }
 
-    Rotation rotate(Collection<Peer> peers, long now) {
+    Rotation rotate(Collection<Peer> peers, boolean vacant, boolean leaderless, long now) {
+        // What has not been heard of for a while may be any way behind, or ahead.
+        long primarysAge = vacant ? 0 : now - sourceTime;
+        List<Member> following = new ArrayList<>();
         followers.keySet().retainAll(peers);
         List<Member> members = new ArrayList<>();
         Checkpoint slowest = checkpoints.passedBy(source.log().reached());
@@ -73,6 +91,9 @@ final class Standbys {
             Position replayed = reading.log().reached();
             // One that has not answered may have caught up, but cannot be counted on to.
             long lag = follower.lagAt(peer.asking ? now : peer.readFrom(), reading);
+            long age = Math.max(primarysAge, now - peer.readFrom());
+            lag = age > OLD ? Math.max(lag, age) : lag;
+            following.add(new Member(peer.name, Checkpoint.NONE, reading.log()));
             follower.lag = Duration.ofNanos(lag);
             if (lag > maxLag) {
                 continue;
@@ -84,11 +105,31 @@ final class Standbys {
                     && replayed.covers(everywhere.position())
                     && replayed.covers(follower.promised.position())) {
                 follower.promised = later(later(follower.promised, passed), everywhere);
-                members.add(new Member(peer.name, follower.promised));
+                members.add(new Member(peer.name, follower.promised, reading.log()));
             }
         }
         everywhere = later(everywhere, slowest);
-        return new Rotation(source.lineage().cluster(), List.copyOf(members), everywhere);
+        String cluster = source.lineage().cluster();
+        return leaderless && members.isEmpty()
+                ? new Rotation(this, cluster, null, true, furthest(following), Checkpoint.NONE)
+                : new Rotation(
+                        this, cluster, vacant ? null : primary.name, leaderless, List.copyOf(members), everywhere);
+    }
+
+    /** Those that no other is ahead of. */
+    static List<Member> furthest(List<Member> members) {
+        return members.stream()
+                .filter(one -> members.stream()
+                        .map(other -> other.replayed.reached())
+                        .noneMatch(other -> other.covers(one.replayed.reached())
+                                && !one.replayed.reached().covers(other)))
+                .toList();
+    }
+
+    /** For any server that answers at the node's address. */
+    boolean isFollowedBy(Peer peer, Reading reading) {
+        Follower follower = followers.get(peer);
+        return follower != null && follower.isKin(reading) && follower.isFed(reading);
     }
 
     @Nullable
@@ -129,8 +170,7 @@ final class Standbys {
 
         /** An idle primary's log may end halfway through a record, which no standby can replay. That is not lag. */
         long lagAt(long time, Reading reading) {
-            long finished = source.log().finished();
-            if (finished > 0 && reading.log().finished() >= finished) {
+            if (reading.log().covers(source.log())) {
                 levelAt = sourceTime;
                 return 0;
             }
@@ -138,8 +178,7 @@ final class Standbys {
         }
 
         boolean follows(Reading reading, long readUntil) {
-            if (!reading.lineage().cluster().equals(source.lineage().cluster())
-                    || reading.lineage().timeline() > source.lineage().timeline()) {
+            if (!isKin(reading)) {
                 return false;
             }
             String fingerprint = reading.log().fingerprint();
@@ -152,6 +191,15 @@ final class Standbys {
                     && !source.log().reached().covers(reading.log().reached())) {
                 divergedIn = reading.run();
             }
+            return isFed(reading);
+        }
+
+        boolean isKin(Reading reading) {
+            return reading.lineage().cluster().equals(source.lineage().cluster())
+                    && reading.lineage().timeline() <= source.lineage().timeline();
+        }
+
+        boolean isFed(Reading reading) {
             return !reading.run().equals(divergedIn)
                     && (reading.run().equals(matchedIn)
                             || reading.lineage()

@@ -126,8 +126,8 @@ class ReplicaWalkTest extends Simulation {
         for (int i = 1 + random.nextInt(2); i > 0; i--) {
             String password = "secret" + i;
             boolean shared = random.nextBoolean();
-            var policy =
-                    new RolePolicy(session -> read((Connection) session), Duration.ofSeconds(5), Duration.ZERO, false);
+            var policy = new RolePolicy(
+                    session -> () -> read((Connection) session), Duration.ofSeconds(5), Duration.ZERO, false);
             byPassword.put(password, policy);
             var pool = barePool(
                     b -> b.defaultUser("app", password)

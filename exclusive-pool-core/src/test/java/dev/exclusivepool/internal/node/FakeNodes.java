@@ -1,5 +1,6 @@
 package dev.exclusivepool.internal.node;
 
+import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.node.Reading.Access;
 import dev.exclusivepool.internal.node.Reading.Lineage;
@@ -56,7 +57,7 @@ final class FakeNodes implements NodeAccess {
 
     private FakeNodes(NodeLayout layout, @Nullable Duration maxLag) {
         this.layout = layout;
-        this.policy = new RolePolicy(session -> ((Stub) session).reading, maxLag, Duration.ZERO, false);
+        this.policy = new RolePolicy(session -> () -> ((Stub) session).reading, maxLag, Duration.ZERO, false);
     }
 
     static FakeNodes replicas(String... nodes) {
@@ -98,6 +99,15 @@ final class FakeNodes implements NodeAccess {
     FakeNodes set(String node, Reading reading) {
         says.put(node, reading);
         return this;
+    }
+
+    static Session<?> session(Reading server) {
+        return new Stub(server);
+    }
+
+    /** Whether a read under the weaker rule may run on a connection to the node, behind which is the given server. */
+    boolean admits(String user, String node, Reading server) {
+        return policy.admitsRead(Route.replica(), node, user, session(server));
     }
 
     FakeNodes start() {

@@ -12,6 +12,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.node.ReadIndex.Mark;
 import dev.exclusivepool.internal.node.Reading.Log;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -19,7 +20,9 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -65,7 +68,88 @@ class ReadRoutingTest {
         nodes.set("b", standby(1, end)).pass(201);
         assertThat(read("alice")).isEqualTo(ANY_STANDBY);
         assertThat(nodes.policy.remembered()).isZero();
-        assertThat(nodes.policy.readFallbacks()).isEqualTo(Map.of(OWN_WRITE, 2L, NO_STANDBY, 0L));
+        assertThat(nodes.policy.readFallbacks()).as("while no read has run").isEmpty();
+    }
+
+    @Test
+    void aReadIsJudgedWhenItHasItsConnectionByTheServerBehindThat() {
+        assertThat(read("alice")).isEqualTo(ANY_STANDBY);
+        write("alice");
+        assertThat(nodes.admits("alice", "b", standby(1, 10))).isFalse();
+        assertThat(nodes.admits("alice", "a", primary(1, 11))).isTrue();
+        assertThat(nodes.policy.readFallbacks()).isEqualTo(Map.of(OWN_WRITE, 1L));
+
+        nodes.set("b", standby(1, 11)).set("c", standby(1, 11)).pass(1000);
+        assertThat(nodes.admits("alice", "b", standby(1, 11))).isTrue();
+        assertThat(nodes.admits("alice", "b", standby(1, 10)))
+                .as("a slower one at the same address")
+                .isFalse();
+        assertThat(nodes.admits("alice", "b", standby(2, 99)))
+                .as("one of another history")
+                .isFalse();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"a", "b"})
+    void anOldReadingCountsAsLag(String silent) {
+        nodes.silent.add(silent);
+
+        assertThat(nodes.pass(3000).policy.lagOf("b")).isBetween(Duration.ofMillis(2900), Duration.ofMillis(3100));
+        assertThat(nodes.pass(2200).duties.reads()).doesNotContain("b");
+
+        nodes.silent.clear();
+        assertThat(nodes.pass(1000).policy.lagOf("b")).isZero();
+        assertThat(nodes.duties.reads()).containsExactly("b", "c");
+    }
+
+    @Test
+    void withNoPrimaryTheMostAdvancedStandbyServesReadsHoweverFarBehind() {
+        nodes.set("a", primary(1, 20)).set("c", standby(1, 15)).pass(1000).stop("a");
+
+        for (long millis : List.of(200L, 60_000L)) {
+            Read read = nodes.pass(millis).policy.readAllWrites(Route.replica(), Duration.ofSeconds(10));
+            ReadTarget target = nodes.policy.readTarget(read.route(), "alice");
+            assertThat(target.node() == null ? nodes.duties.reads() : List.of(target.node()))
+                    .containsExactly("c");
+            assertThat(read.mayRunOn("c", "alice", FakeNodes.session(standby(1, 15))))
+                    .isTrue();
+            assertThat(read.mayRunOn("b", "alice", FakeNodes.session(standby(1, 10))))
+                    .isFalse();
+        }
+    }
+
+    @Test
+    void soItDoesInAPoolThatStartsWithoutAPrimary() {
+        FakeNodes late =
+                FakeNodes.replicas("a", "b", "c").set("b", standby(1, 12)).set("c", standby(1, 10));
+        Read read = late.stop("a").start().policy.readAllWrites(Route.replica(), Duration.ofSeconds(10));
+
+        assertThat(late.duties.reads()).containsExactly("b");
+        assertThat(read.mayRunOn("b", "alice", FakeNodes.session(standby(1, 12))))
+                .isTrue();
+    }
+
+    @Test
+    void readersShareAQuestionButNeverOneThatWasPutBeforeTheyCame() {
+        List<CompletableFuture<Mark>> questions = new ArrayList<>();
+        ReadIndex index = new ReadIndex(() -> {
+            questions.add(new CompletableFuture<>());
+            return questions.get(questions.size() - 1);
+        });
+        var first = index.next();
+        var others = Stream.generate(index::next).limit(100).toList();
+
+        questions.get(0).complete(new Mark("", log(1, 1, "one commit")));
+        assertThat(first.join().log().reached()).isEqualTo(Position.of(1));
+        assertThat(others).noneMatch(CompletableFuture::isDone);
+
+        questions.get(1).complete(new Mark("", log(2, 2, "two commits")));
+        assertThat(others).allMatch(answer -> answer.join().log().reached().equals(Position.of(2)));
+        assertThat(questions).hasSize(2);
+
+        var last = index.next();
+        questions.get(2).complete(new Mark("", log(3, 2, "two commits")));
+        assertThat(last.join().log().reached()).as("with no commit since").isEqualTo(Position.of(2));
     }
 
     /** The write falls at every phase of the questions, and the standbys take a while to replay it. */
@@ -157,7 +241,8 @@ class ReadRoutingTest {
         nodes.set("b", primary(2, 11)).set("c", standby(1, 500)).pass(1000);
         assertThat(nodes.duties.reads()).isEmpty();
         assertThat(read("bob")).isEqualTo(PRIMARY);
-        assertThat(nodes.policy.readFallbacks()).containsEntry(NO_STANDBY, 1L);
+        assertThat(nodes.admits("bob", "b", primary(2, 11))).isTrue();
+        assertThat(nodes.policy.readFallbacks()).isEqualTo(Map.of(NO_STANDBY, 1L));
 
         assertThat(nodes.set("c", restarted(standby(2, 11))).pass(1000).duties.reads())
                 .containsExactly("c");

@@ -3,14 +3,17 @@ package dev.exclusivepool.internal.jdbc.db;
 import dev.exclusivepool.internal.jdbc.db.mysql.MariaDbRole;
 import dev.exclusivepool.internal.jdbc.db.postgres.PostgresRole;
 import dev.exclusivepool.internal.node.Reading;
+import dev.exclusivepool.internal.node.Reading.Log;
 import java.sql.Connection;
+import java.sql.DatabaseMetaData;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
 import java.util.Locale;
+import org.jspecify.annotations.Nullable;
 
-/** One way to ask a server what it is. None needs a privilege. */
+/** One way to ask a server what it is. None needs a privilege, and none begins a transaction for the next holder. */
 @FunctionalInterface
 public interface RoleQuery {
     /** For any driver. It says nothing about timelines or positions. */
@@ -18,48 +21,40 @@ public interface RoleQuery {
 
     Reading read(Connection connection) throws SQLException;
 
-    /**
-     * The ways for a server, from the one that tells most. Servers that only speak PostgreSQL's or MySQL's protocol
-     * may refuse the first ones.
-     */
-    static List<RoleQuery> candidates(String product, String version, boolean usersOwnUrl) {
-        String name = (product + " " + version).toLowerCase(Locale.ROOT);
+    static List<RoleQuery> candidates(DatabaseMetaData server, boolean usersOwnUrl) throws SQLException {
+        String name =
+                (server.getDatabaseProductName() + " " + server.getDatabaseProductVersion()).toLowerCase(Locale.ROOT);
         if (name.startsWith("postgresql")) {
             return PostgresRole.queries(usersOwnUrl);
         }
-        if (name.contains("mariadb")) {
-            return List.of(MariaDbRole.FULL, MariaDbRole.PLAIN, METADATA);
-        }
-        return name.startsWith("mysql") ? List.of(MariaDbRole.PLAIN, METADATA) : List.of(METADATA);
+        return name.contains("mariadb") || name.startsWith("mysql") ? MariaDbRole.queries(server) : List.of(METADATA);
     }
 
-    /** Whether it tells enough to send reads to standbys. */
-    default boolean knowsPositions() {
-        return this instanceof PostgresRole.Full || equals(MariaDbRole.FULL);
-    }
-
-    /** MariaDB's and MySQL's read_only does not bind a privileged login, and a replica may lack it. */
+    /** Whether a standby may take a write all the same, as from a privileged login. */
     default boolean mayTakeWritesAsStandby() {
-        return equals(MariaDbRole.FULL) || equals(MariaDbRole.PLAIN);
+        return false;
     }
 
-    /** Leaves no transaction open. */
-    static RoleQuery of(String sql, Row row) {
-        return connection -> {
-            try (Statement statement = connection.createStatement();
-                    ResultSet result = statement.executeQuery(sql)) {
-                result.next();
-                return row.read(result);
-            } finally {
-                if (!connection.isClosed() && !connection.getAutoCommit()) {
-                    connection.rollback();
-                }
-            }
-        };
+    /** One that tells enough to send reads to standbys. Its two questions are put for reads, so they must be cheap. */
+    interface WithPositions extends RoleQuery {
+        /** Past every commit that has ended. Null if the server takes no writes. */
+        @Nullable
+        Log written(Connection connection) throws SQLException;
+
+        /** What a statement that begins now will see. */
+        Log replayed(Connection connection) throws SQLException;
+    }
+
+    static <T extends @Nullable Object> T firstRow(Connection connection, String sql, Row<T> row) throws SQLException {
+        try (Statement statement = connection.createStatement();
+                ResultSet result = statement.executeQuery(sql)) {
+            result.next();
+            return row.read(result);
+        }
     }
 
     @FunctionalInterface
-    interface Row {
-        Reading read(ResultSet row) throws SQLException;
+    interface Row<T extends @Nullable Object> {
+        T read(ResultSet row) throws SQLException;
     }
 }

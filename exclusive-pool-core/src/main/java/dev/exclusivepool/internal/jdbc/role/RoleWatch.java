@@ -12,6 +12,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.RolePolicy;
+import dev.exclusivepool.internal.node.Server;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLNonTransientException;
@@ -26,10 +27,12 @@ public final class RoleWatch {
     /** MariaDB's and MySQL's read_only and read-only mode, H2's, SQL Server's and Oracle's read-only database. */
     private static final Set<Integer> READ_ONLY_CODES = Set.of(1290, 1836, 90097, 3906, 16000);
 
+    final RoleQuery query;
+    final Server.Memory memory = new Server.Memory();
+
     private final RolePolicy policy;
     private final Login login;
     private final Connection connection;
-    private final RoleQuery query;
     private final String defaultUser;
     private final boolean notesWrites;
 
@@ -85,7 +88,7 @@ public final class RoleWatch {
         }
         writer = login.shared() ? Objects.requireNonNullElse(borrowedUnder.userName(), defaultUser) : login.user();
         addClient(borrowedUnder.clientKey());
-        addClient(Route.current().clientKey());
+        addClient(Route.bound().clientKey());
     }
 
     private void addClient(@Nullable String key) {

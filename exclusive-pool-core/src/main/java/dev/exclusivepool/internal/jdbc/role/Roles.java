@@ -3,9 +3,11 @@ package dev.exclusivepool.internal.jdbc.role;
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.EqualSites;
 import dev.exclusivepool.internal.node.NodePolicy;
+import dev.exclusivepool.internal.node.Read;
 import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.RolePolicy;
 import java.sql.Connection;
@@ -25,10 +27,22 @@ public final class Roles {
     private final boolean replicas;
     private final boolean readOnly;
     private final boolean readYourWrites;
+    private final boolean readAllWrites;
     private final @Nullable RolePolicy policy;
 
-    /** {@code readOnly}: whether the pool's connections start read-only, so that any site will do. */
     public Roles(PoolSettings settings, boolean readOnly, boolean replicas, Duration maxLag, boolean readYourWrites) {
+        this(settings, readOnly, replicas, maxLag, readYourWrites, false);
+    }
+
+    /** {@code readOnly}: whether the pool's connections start read-only, so that any site will do. */
+    public Roles(
+            PoolSettings settings,
+            boolean readOnly,
+            boolean replicas,
+            Duration maxLag,
+            boolean readYourWrites,
+            boolean readAllWrites) {
+        this.readAllWrites = readAllWrites;
         this.settings = settings;
         this.replicas = replicas;
         this.readOnly = readOnly;
@@ -38,7 +52,7 @@ public final class Roles {
         Duration timeout = settings.timeouts().validation();
         this.policy = replicas || sites
                 ? new RolePolicy(
-                        session -> ((Askable) session).readRole(timeout),
+                        session -> new JdbcServer((Askable) session, timeout),
                         replicas ? maxLag : null,
                         settings.timeouts().login().plusSeconds(1),
                         settings.start() == PoolSettings.Start.CONNECTED)
@@ -62,6 +76,67 @@ public final class Roles {
     /** Whether the sites have never been asked, and the pool has no default user to ask them as. */
     public boolean cannotAskSites() {
         return policy != null && !replicas && settings.users().defaultUser() == null && !policy.isAnyRead();
+    }
+
+    public boolean hasReplicas() {
+        return replicas;
+    }
+
+    /**
+     * Takes a real connection. A route that asks for a replica gets one whose server has what the read must see, or else
+     * the primary's.
+     *
+     * @param explicitReplica whether the application asked for a replica itself, and so needs only its own writes
+     */
+    public Lease borrow(Route route, boolean explicitReplica, Lender lender) {
+        if (policy == null || !replicas || !route.isReplica()) {
+            return lender.borrow(route, 0);
+        }
+        long begun = System.nanoTime();
+        Read read = begin(policy, route, explicitReplica);
+        Lease lease = lender.borrow(read.route(), System.nanoTime() - begun);
+        boolean fresh = false;
+        try {
+            fresh = mayRunOn(read, lease);
+        } finally {
+            if (!fresh) {
+                lease.release(lease.session().condition());
+            }
+        }
+        if (fresh) {
+            return lease;
+        }
+        lease = lender.borrow(route.onPrimary(), System.nanoTime() - begun);
+        if (policy.isWriter(lease.node())) {
+            read.fellBack();
+        }
+        return lease;
+    }
+
+    /** For a new read on a connection that its holder has had to keep. */
+    public boolean isFresh(Lease lease, Route route, boolean explicitReplica) {
+        return policy == null
+                || !replicas
+                || !route.isReplica()
+                || !policy.isStandby(lease.node())
+                || mayRunOn(begin(policy, route, explicitReplica), lease);
+    }
+
+    private Read begin(RolePolicy policy, Route route, boolean explicitReplica) {
+        // The other half of the time is for the primary's connection, should the question go unanswered.
+        return readAllWrites && !explicitReplica
+                ? policy.readAllWrites(route, settings.timeouts().connection().dividedBy(2))
+                : policy.readOwnWrites(route);
+    }
+
+    private static boolean mayRunOn(Read read, Lease lease) {
+        return read.mayRunOn(lease.node(), lease.user(), lease.session());
+    }
+
+    @FunctionalInterface
+    public interface Lender {
+        /** {@code waitedNanos} counts against the connection timeout. */
+        Lease borrow(Route route, long waitedNanos);
     }
 
     /** Whether a borrow must be {@link #deferred}. */
@@ -93,8 +168,8 @@ public final class Roles {
         String product = server.getDatabaseProductName();
         boolean needsPositions = replicas && policy.hasRole(login.node());
         SQLException refusal = null;
-        for (RoleQuery query : RoleQuery.candidates(product, server.getDatabaseProductVersion(), login.url() != null)) {
-            if (needsPositions && !query.knowsPositions()) {
+        for (RoleQuery query : RoleQuery.candidates(server, login.url() != null)) {
+            if (needsPositions && !(query instanceof RoleQuery.WithPositions)) {
                 break;
             }
             try {

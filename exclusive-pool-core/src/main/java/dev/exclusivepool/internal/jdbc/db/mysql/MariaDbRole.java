@@ -9,35 +9,83 @@ import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.Reading.Access;
 import dev.exclusivepool.internal.node.Reading.Lineage;
 import dev.exclusivepool.internal.node.Reading.Log;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * MariaDB's role and place in the binary log. It has no timelines, but the number of transactions that a primary had
  * replayed when it stopped being a replica rises with each promotion just as well.
  */
-public final class MariaDbRole {
-    public static final RoleQuery PLAIN =
-            RoleQuery.of("select @@global.read_only", row -> Reading.plain(isOff(row.getString(1))));
-
+public final class MariaDbRole implements RoleQuery.WithPositions {
     /** The sums stand in a table of their own: in one select list with them, read_only reads as 0. */
-    public static final RoleQuery FULL = RoleQuery.of(
-            """
+    private static final String FULL = """
             select @@global.read_only, @@global.server_id, @@global.gtid_current_pos, @@global.gtid_slave_pos,
                 replicating, unix_timestamp() - uptime
             from (select sum(if(variable_name = 'SLAVES_RUNNING', variable_value, 0)) as replicating,
                     sum(if(variable_name = 'UPTIME', variable_value, 0)) as uptime
                 from information_schema.global_status where variable_name in ('SLAVES_RUNNING', 'UPTIME')) status
-            limit 1""",
-            row -> parse(
-                    !isOff(row.getString(1)),
-                    row.getString(2),
-                    row.getString(3),
-                    row.getString(4),
-                    row.getLong(5) > 0,
-                    row.getString(6)));
+            limit 1""";
 
     private MariaDbRole() {}
+
+    public static List<RoleQuery> queries(java.sql.DatabaseMetaData server) throws SQLException {
+        RoleQuery plain = new RoleQuery() {
+            @Override
+            public Reading read(Connection connection) throws SQLException {
+                return RoleQuery.firstRow(
+                        connection, "select @@global.read_only", row -> Reading.plain(isOff(row.getString(1))));
+            }
+
+            @Override
+            public boolean mayTakeWritesAsStandby() {
+                return true;
+            }
+        };
+        return server.getDatabaseProductVersion().contains("MariaDB")
+                        || server.getDatabaseProductName().contains("MariaDB")
+                ? List.of(new MariaDbRole(), plain, METADATA)
+                : List.of(plain, METADATA);
+    }
+
+    @Override
+    public boolean mayTakeWritesAsStandby() {
+        return true;
+    }
+
+    @Override
+    public Reading read(Connection connection) throws SQLException {
+        return RoleQuery.firstRow(
+                connection,
+                FULL,
+                row -> parse(
+                        !isOff(row.getString(1)),
+                        row.getString(2),
+                        row.getString(3),
+                        row.getString(4),
+                        row.getLong(5) > 0,
+                        row.getString(6)));
+    }
+
+    @Override
+    public @Nullable Log written(Connection connection) throws SQLException {
+        return RoleQuery.<@Nullable Log>firstRow(
+                connection,
+                "select @@global.gtid_current_pos, @@global.read_only limit 1",
+                row -> isOff(row.getString(2)) ? logOf(Gtid.list(row.getString(1))) : null);
+    }
+
+    @Override
+    public Log replayed(Connection connection) throws SQLException {
+        return RoleQuery.firstRow(
+                connection, "select @@global.gtid_slave_pos limit 1", row -> logOf(Gtid.list(row.getString(1))));
+    }
+
+    private static Log logOf(List<Gtid> gtids) {
+        return Log.at(new Position(gtids.stream().collect(toMap(Gtid::domain, Gtid::sequence, Math::max))));
+    }
 
     private static boolean isOff(String value) {
         return value.equals("0") || value.equalsIgnoreCase("off");
@@ -71,8 +119,7 @@ public final class MariaDbRole {
                                 .filter(gtid -> !replica || current.contains(gtid))
                                 .map(Gtid::server)
                                 .collect(toUnmodifiableSet())),
-                Log.at(new Position((replica ? replayed : current)
-                        .stream().collect(toMap(Gtid::domain, Gtid::sequence, Math::max)))),
+                logOf(replica ? replayed : current),
                 run);
     }
 

@@ -12,6 +12,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * PostgreSQL's role, timeline and place in the write-ahead log.
@@ -19,7 +20,7 @@ import java.util.Set;
  * <p>A standby's timeline shows at once only to members of pg_read_all_stats; its control file follows minutes later.
  * Until then it proves whom it follows by a fingerprint: the very byte and transaction number that the primary is at.
  */
-public final class PostgresRole {
+public final class PostgresRole implements RoleQuery.WithPositions {
     private static final long SMALLEST_LOG_FILE = 1 << 20;
 
     /** A default that comes from the role, the client or the session says nothing about the server. */
@@ -48,22 +49,71 @@ public final class PostgresRole {
                 extract(epoch from pg_catalog.pg_postmaster_start_time()) as run
             from (select pg_catalog.pg_is_in_recovery() as standby offset 0) state""";
 
-    private PostgresRole() {}
+    /**
+     * The place where the next record goes is past every commit, flushed or not. The snapshot is taken first, so while it
+     * stays the same no transaction has ended.
+     */
+    private static final String WRITTEN = """
+            select case when not pg_catalog.pg_is_in_recovery() then pg_catalog.pg_current_wal_insert_lsn() - '0/0' end,
+                pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot()), pg_catalog.txid_current_snapshot()::text""";
 
-    /** {@code usersOwn}: whether the database is one user's, whose being read-only says nothing about the server either. */
+    private static final String REPLAYED = """
+            select case when pg_catalog.pg_is_in_recovery() then pg_catalog.pg_last_wal_replay_lsn()
+                    else pg_catalog.pg_current_wal_insert_lsn() end - '0/0',
+                pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()), ''""";
+
+    private final String full;
+
+    private PostgresRole(String frozen) {
+        this.full = FULL.formatted(frozen);
+    }
+
+    /**
+     * From the one that tells most, since servers that only speak the protocol may refuse that.
+     *
+     * @param usersOwn whether the database is one user's, whose being read-only says nothing about the server either
+     */
     public static List<RoleQuery> queries(boolean usersOwn) {
         String frozen = FROZEN.formatted(usersOwn ? "'database', " : "");
+        String plain = "select pg_catalog.pg_is_in_recovery() or " + frozen;
         return List.of(
-                new Full(RoleQuery.of(FULL.formatted(frozen), PostgresRole::parse)),
-                RoleQuery.of(
-                        "select pg_catalog.pg_is_in_recovery() or " + frozen, row -> Reading.plain(!row.getBoolean(1))),
+                new PostgresRole(frozen),
+                connection -> ask(connection, plain, row -> Reading.plain(!row.getBoolean(1))),
                 RoleQuery.METADATA);
     }
 
-    public record Full(RoleQuery query) implements RoleQuery {
-        @Override
-        public Reading read(Connection connection) throws SQLException {
-            return query.read(connection);
+    @Override
+    public Reading read(Connection connection) throws SQLException {
+        return ask(connection, full, PostgresRole::parse);
+    }
+
+    @Override
+    public @Nullable Log written(Connection connection) throws SQLException {
+        return PostgresRole.<@Nullable Log>ask(
+                connection, WRITTEN, row -> row.getString(1) == null ? null : logOf(row));
+    }
+
+    @Override
+    public Log replayed(Connection connection) throws SQLException {
+        return ask(connection, REPLAYED, PostgresRole::logOf);
+    }
+
+    private static Log logOf(ResultSet row) throws SQLException {
+        Position position = Position.of(row.getLong(1));
+        return new Log(position, position, Duration.ZERO, row.getString(3), row.getLong(2));
+    }
+
+    /** In auto-commit mode, which is the driver's own affair and costs no round trip. */
+    private static <T extends @Nullable Object> T ask(Connection connection, String sql, Row<T> row)
+            throws SQLException {
+        boolean autoCommit = connection.getAutoCommit();
+        connection.setAutoCommit(true);
+        try {
+            return RoleQuery.firstRow(connection, sql, row);
+        } finally {
+            if (!connection.isClosed()) {
+                connection.setAutoCommit(autoCommit);
+            }
         }
     }
 

@@ -1,0 +1,39 @@
+package dev.exclusivepool.internal.jdbc.role;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
+import dev.exclusivepool.internal.node.Reading;
+import dev.exclusivepool.internal.node.Reading.Log;
+import dev.exclusivepool.internal.node.Server;
+import java.sql.SQLException;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** Puts the policy's questions through one session, each within the timeout. */
+record JdbcServer(Askable session, Duration timeout) implements Server {
+    @Override
+    public Reading role() throws SQLException {
+        return session.readRole(timeout);
+    }
+
+    @Override
+    public @Nullable Log written() throws SQLException {
+        return session.<@Nullable Log>ask(timeout, positions()::written);
+    }
+
+    @Override
+    public Log replayed() throws SQLException {
+        return session.ask(timeout, positions()::replayed);
+    }
+
+    @Override
+    public Memory memory() {
+        return requireNonNull(session.roleWatch()).memory;
+    }
+
+    /** A pool with replicas accepts no other kind on a node that has a role. */
+    private RoleQuery.WithPositions positions() {
+        return (RoleQuery.WithPositions) requireNonNull(session.roleWatch()).query;
+    }
+}
