@@ -16,7 +16,6 @@ import dev.exclusivepool.internal.node.Standbys.Rotation;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -386,16 +385,13 @@ public final class RolePolicy implements NodePolicy {
         if (access == null || primary == null) {
             return CompletableFuture.completedFuture(null);
         }
-        return access.ask(
-                        primary,
-                        session -> Optional.ofNullable(serverOf(session).written()))
-                .<@Nullable Mark>handle((log, failure) -> {
-                    if (log != null && log.isPresent()) {
-                        return new Mark(now.history(), log.get());
-                    }
-                    apply();
-                    return null;
-                });
+        return access.ask(primary, session -> serverOf(session).written()).<@Nullable Mark>handle((log, failure) -> {
+            if (log != null && log.isPresent()) {
+                return new Mark(now.history(), log.get());
+            }
+            apply();
+            return null;
+        });
     }
 
     Server serverOf(Session<?> session) {

@@ -2,6 +2,7 @@ package dev.exclusivepool.internal.node;
 
 import dev.exclusivepool.internal.node.Reading.Access;
 import dev.exclusivepool.internal.node.Reading.Log;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,10 +12,10 @@ import org.jspecify.annotations.Nullable;
 public interface Server {
     Reading role() throws Exception;
 
-    /** As in {@link #role}, but cheap enough for every read. Null if the server takes no writes. */
-    default @Nullable Log written() throws Exception {
+    /** As in {@link #role}, but cheap enough for every read. Empty if the server takes no writes. */
+    default Optional<Log> written() throws Exception {
         Reading reading = role();
-        return reading.access() == Access.READ_ONLY ? null : reading.log();
+        return reading.access() == Access.READ_ONLY ? Optional.empty() : Optional.of(reading.log());
     }
 
     /** Likewise for a standby. */

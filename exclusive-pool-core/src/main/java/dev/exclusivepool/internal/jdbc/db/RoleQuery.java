@@ -11,7 +11,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
 import java.util.Locale;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 
 /** One way to ask a server what it is. None needs a privilege, and none begins a transaction for the next holder. */
 @FunctionalInterface
@@ -37,15 +37,14 @@ public interface RoleQuery {
 
     /** One that tells enough to send reads to standbys. Its two questions are put for reads, so they must be cheap. */
     interface WithPositions extends RoleQuery {
-        /** Past every commit that has ended. Null if the server takes no writes. */
-        @Nullable
-        Log written(Connection connection) throws SQLException;
+        /** Past every commit that has ended. Empty if the server takes no writes. */
+        Optional<Log> written(Connection connection) throws SQLException;
 
         /** What a statement that begins now will see. */
         Log replayed(Connection connection) throws SQLException;
     }
 
-    static <T extends @Nullable Object> T firstRow(Connection connection, String sql, Row<T> row) throws SQLException {
+    static <T> T firstRow(Connection connection, String sql, Row<T> row) throws SQLException {
         try (Statement statement = connection.createStatement();
                 ResultSet result = statement.executeQuery(sql)) {
             result.next();
@@ -54,7 +53,7 @@ public interface RoleQuery {
     }
 
     @FunctionalInterface
-    interface Row<T extends @Nullable Object> {
+    interface Row<T> {
         T read(ResultSet row) throws SQLException;
     }
 }

@@ -21,12 +21,12 @@ public interface Askable {
     }
 
     /** Within the timeout, and outside any transaction. A failure spoils the session. */
-    default <T extends @Nullable Object> T ask(Duration timeout, Question<T> question) throws SQLException {
+    default <T> T ask(Duration timeout, Question<T> question) throws SQLException {
         throw new UnsupportedOperationException();
     }
 
     @FunctionalInterface
-    interface Question<T extends @Nullable Object> {
+    interface Question<T> {
         T ask(Connection connection) throws SQLException;
     }
 }

@@ -8,7 +8,7 @@ import dev.exclusivepool.internal.node.Reading.Log;
 import dev.exclusivepool.internal.node.Server;
 import java.sql.SQLException;
 import java.time.Duration;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 
 /** Puts the policy's questions through one session, each within the timeout. */
 record JdbcServer(Askable session, Duration timeout) implements Server {
@@ -18,8 +18,8 @@ record JdbcServer(Askable session, Duration timeout) implements Server {
     }
 
     @Override
-    public @Nullable Log written() throws SQLException {
-        return session.<@Nullable Log>ask(timeout, positions()::written);
+    public Optional<Log> written() throws SQLException {
+        return session.ask(timeout, positions()::written);
     }
 
     @Override

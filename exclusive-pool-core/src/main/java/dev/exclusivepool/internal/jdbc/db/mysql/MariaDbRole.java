@@ -13,7 +13,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 
 /**
  * MariaDB's role and place in the binary log. It has no timelines, but the number of transactions that a primary had
@@ -70,11 +70,11 @@ public final class MariaDbRole implements RoleQuery.WithPositions {
     }
 
     @Override
-    public @Nullable Log written(Connection connection) throws SQLException {
-        return RoleQuery.<@Nullable Log>firstRow(
+    public Optional<Log> written(Connection connection) throws SQLException {
+        return RoleQuery.firstRow(
                 connection,
                 "select @@global.gtid_current_pos, @@global.read_only limit 1",
-                row -> isOff(row.getString(2)) ? logOf(Gtid.list(row.getString(1))) : null);
+                row -> isOff(row.getString(2)) ? Optional.of(logOf(Gtid.list(row.getString(1)))) : Optional.empty());
     }
 
     @Override

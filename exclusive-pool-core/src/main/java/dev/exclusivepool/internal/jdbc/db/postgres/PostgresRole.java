@@ -11,8 +11,8 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 
 /**
  * PostgreSQL's role, timeline and place in the write-ahead log.
@@ -88,9 +88,8 @@ public final class PostgresRole implements RoleQuery.WithPositions {
     }
 
     @Override
-    public @Nullable Log written(Connection connection) throws SQLException {
-        return PostgresRole.<@Nullable Log>ask(
-                connection, WRITTEN, row -> row.getString(1) == null ? null : logOf(row));
+    public Optional<Log> written(Connection connection) throws SQLException {
+        return ask(connection, WRITTEN, row -> row.getString(1) == null ? Optional.empty() : Optional.of(logOf(row)));
     }
 
     @Override
@@ -104,8 +103,7 @@ public final class PostgresRole implements RoleQuery.WithPositions {
     }
 
     /** In auto-commit mode, which is the driver's own affair and costs no round trip. */
-    private static <T extends @Nullable Object> T ask(Connection connection, String sql, Row<T> row)
-            throws SQLException {
+    private static <T> T ask(Connection connection, String sql, Row<T> row) throws SQLException {
         boolean autoCommit = connection.getAutoCommit();
         connection.setAutoCommit(true);
         try {
