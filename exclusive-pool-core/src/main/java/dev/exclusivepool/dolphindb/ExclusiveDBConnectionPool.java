@@ -39,7 +39,9 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
 
     private final ExclusivePool<DBConnection> pool;
     private final TaskRunner runner;
-    private final boolean fixed;
+
+    /** The most that {@link #getConnectionCount} says when it gives the maximum; 0 if it gives the open connections. */
+    private final int countLimit;
 
     /** Opens a pool of exactly {@code count} connections. */
     public ExclusiveDBConnectionPool(
@@ -135,9 +137,13 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
     }
 
     private ExclusiveDBConnectionPool(ExclusivePool<DBConnection> pool, boolean fixed) {
+        this(pool, new TaskRunner(pool), fixed ? Integer.MAX_VALUE : 0);
+    }
+
+    private ExclusiveDBConnectionPool(ExclusivePool<DBConnection> pool, TaskRunner runner, int countLimit) {
         this.pool = pool;
-        this.runner = new TaskRunner(pool);
-        this.fixed = fixed;
+        this.runner = runner;
+        this.countLimit = countLimit;
     }
 
     /** For what the constructors cannot express, such as several users. */
@@ -186,7 +192,9 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
      */
     @Override
     public int getConnectionCount() {
-        return fixed ? getMaximumPoolSize() : Math.max(pool.isShutdown() ? 0 : 1, getCurrentConnectionCount());
+        return countLimit > 0
+                ? Math.min(countLimit, getMaximumPoolSize())
+                : Math.max(pool.isShutdown() ? 0 : 1, getCurrentConnectionCount());
     }
 
     /** The connections that are open now: the active and the idle ones. */
@@ -220,7 +228,7 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
      * PartitionedTableAppender}, which reads that count once to fix its parallelism.
      */
     public DBConnectionPool atMaximumParallelism() {
-        return new AtMaximum();
+        return new ExclusiveDBConnectionPool(pool, runner, MOST_PARALLELISM);
     }
 
     /** The same connections, for typed tasks, futures, fan-out, snapshots and the limiter. */
@@ -237,33 +245,6 @@ public final class ExclusiveDBConnectionPool implements DBConnectionPool, AutoCl
     @Override
     public void close() {
         shutdown();
-    }
-
-    private final class AtMaximum implements DBConnectionPool {
-        @Override
-        public int getConnectionCount() {
-            return Math.min(MOST_PARALLELISM, getMaximumPoolSize());
-        }
-
-        @Override
-        public void execute(List<DBTask> tasks) {
-            ExclusiveDBConnectionPool.this.execute(tasks);
-        }
-
-        @Override
-        public void execute(DBTask task) {
-            ExclusiveDBConnectionPool.this.execute(task);
-        }
-
-        @Override
-        public void waitForThreadCompletion() {
-            ExclusiveDBConnectionPool.this.waitForThreadCompletion();
-        }
-
-        @Override
-        public void shutdown() {
-            ExclusiveDBConnectionPool.this.shutdown();
-        }
     }
 
     /** The client's side of a pool. Nodes, users, sizes and timeouts are in the {@link PoolSettings}. */

@@ -25,8 +25,6 @@ public final class TaskRunner {
     /** The pool is done with a task that it turned down before the caller has told that task, so callers count too. */
     private final AtomicInteger callers = new AtomicInteger();
 
-    private final AtomicInteger watchers = new AtomicInteger();
-
     public TaskRunner(ExclusivePool<DBConnection> pool) {
         this.pool = pool;
     }
@@ -119,20 +117,15 @@ public final class TaskRunner {
     public void awaitCompletion() throws InterruptedException {
         // First, because it ends the wait of a task that is waiting for itself.
         pool.awaitCompletion();
-        watchers.incrementAndGet();
-        try {
-            synchronized (this) {
-                while (callers.get() > 0) {
-                    wait();
-                }
+        synchronized (this) {
+            while (callers.get() > 0) {
+                wait();
             }
-        } finally {
-            watchers.decrementAndGet();
         }
     }
 
     private void leave() {
-        if (callers.decrementAndGet() == 0 && watchers.get() > 0) {
+        if (callers.decrementAndGet() == 0) {
             synchronized (this) {
                 notifyAll();
             }

@@ -8,14 +8,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Passes one pool's waits, loans and logins to its timers and to the traces. */
 final class PoolRecorder implements PoolObserver {
-    /**
-     * Timing a loan costs more than the borrow itself. A connection that is lent this often in a tenth of a second has no
-     * time for a round trip over a network in each loan, so real work is timed in full and only such a loop is sampled.
-     */
-    private static final int TIMED_IN_FULL = 1024;
-
-    private static final int THEN_ONE_IN = 1024;
-
     private final String pool;
     private final List<PoolTimers> timers;
     private final Traces traces;
@@ -40,10 +32,7 @@ final class PoolRecorder implements PoolObserver {
     }
 
     @Override
-    public @Nullable Loan lent(String user, boolean waited, int recentLoans) {
-        if (recentLoans > TIMED_IN_FULL && recentLoans % THEN_ONE_IN != 0) {
-            return null;
-        }
+    public Loan lent(String user, boolean waited, int recentLoans) {
         if (!waited) {
             timers.forEach(PoolTimers::lentAtOnce);
         }

@@ -126,13 +126,8 @@ class RealtimePoolEndpoint {
         Map<String, NodeReport> nodes = new TreeMap<>();
         snapshot.nodes().forEach((name, node) -> {
             if (narrowing.hasNode(name)) {
-                Map<String, UserReport> users = new TreeMap<>();
-                node.users().forEach((user, counts) -> {
-                    if (narrowing.hasUser(user)) {
-                        users.put(
-                                user, new UserReport(counts.open(), counts.opening(), counts.waiting(), counts.cap()));
-                    }
-                });
+                Map<String, LimiterSnapshot.User> users = new TreeMap<>(node.users());
+                users.keySet().removeIf(user -> !narrowing.hasUser(user));
                 nodes.put(
                         name,
                         new NodeReport(
@@ -162,7 +157,5 @@ class RealtimePoolEndpoint {
             @Nullable Map<String, Report> otherLimiters)
             implements OperationResponseBody {}
 
-    record NodeReport(int open, int opening, int peak, int waiting, int cap, Map<String, UserReport> users) {}
-
-    record UserReport(int open, int opening, int waiting, int cap) {}
+    record NodeReport(int open, int opening, int peak, int waiting, int cap, Map<String, LimiterSnapshot.User> users) {}
 }

@@ -18,7 +18,6 @@ import io.micrometer.core.instrument.Tags;
 import io.micrometer.core.instrument.Timer;
 import io.micrometer.core.instrument.simple.SimpleConfig;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
-import io.micrometer.observation.ObservationRegistry;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -145,21 +144,6 @@ class MetersTest {
                             .toString())
                     .hasSizeLessThan(2000);
         });
-    }
-
-    @Test
-    void onlyALoopOfEmptyBorrowsIsSampled() {
-        MeterRegistry registry = new SimpleMeterRegistry();
-        PoolRecorder recorder = new PoolRecorder(
-                "default",
-                List.of(new PoolTimers(registry, Tags.empty(), Tags.empty(), 100)),
-                new Traces(ObservationRegistry.NOOP, () -> null, () -> null));
-        Timer acquire = registry.get("hikaricp.connections.acquire").timer();
-
-        IntStream.rangeClosed(1, 1000).forEach(recent -> recorder.lent("app", false, recent));
-        assertThat(acquire.count()).isEqualTo(1000);
-        IntStream.rangeClosed(1001, 1_000_000).forEach(recent -> recorder.lent("app", false, recent));
-        assertThat(acquire.count()).isBetween(1900L, 2100L);
     }
 
     @Test
