@@ -30,17 +30,29 @@ public final class GenerateDelegates {
         }
 
         String field() {
-            return "driver" + type;
+            return switch (type) {
+                case "Connection" -> "loan.driverConnection";
+                case "DatabaseMetaData" -> "loan.driverConnection.getMetaData()";
+                default -> "driver" + type;
+            };
         }
     }
 
     private static final List<Delegate> DELEGATES = List.of(
-            new Delegate("Connection", "ConnectionDelegate", "Loan", "close", "isClosed", "abort", "setClientInfo"),
+            new Delegate(
+                    "Connection",
+                    "ConnectionDelegate",
+                    "Holding",
+                    "close",
+                    "isClosed",
+                    "abort",
+                    "setClientInfo",
+                    "getMetaData"),
             new Delegate("Statement", "StatementDelegate", "Resource", "close", "isClosed", "cancel"),
             new Delegate("PreparedStatement", "LentPreparedStatement", "LentStatement"),
             new Delegate("CallableStatement", "LentCallableStatement", "LentPreparedStatement"),
             new Delegate("ResultSet", "ResultSetDelegate", "Resource", "close", "isClosed", "getStatement"),
-            new Delegate("DatabaseMetaData", "LentDatabaseMetaData", "Guarded"),
+            new Delegate("DatabaseMetaData", "LentDatabaseMetaData", "HandleMetaData", "getConnection"),
             new Delegate("ResultSetMetaData", "LentResultSetMetaData", "Guarded"),
             new Delegate("ParameterMetaData", "LentParameterMetaData", "Guarded"),
             new Delegate("Array", "ArrayDelegate", "Guarded"),
@@ -199,11 +211,10 @@ public final class GenerateDelegates {
                 .append("class %s extends %s implements %s {\n".formatted(delegate.name(), delegate.parent(), type));
         source.append(constructor(delegate, type));
         if (delegate.type().equals("Statement")) {
-            source.append("\n    abstract int batchEffects();\n")
-                    .append("\n    abstract void batchStarts();\n")
-                    .append("\n    abstract String batchSql();\n")
-                    .append("\n    abstract void brokeInExecution(Throwable e);\n")
-                    .append("\n    abstract java.sql.SQLException failed(java.sql.SQLException e, int attempted);\n");
+            String call =
+                    "dev.exclusivepool.Route.Call<T, java.sql.SQLException> call) throws java.sql.SQLException;\n";
+            source.append("\n    abstract <T> T run(String sql, " + call)
+                    .append("\n    abstract <T> T runBatch(" + call);
         }
         for (ExecutableElement method :
                 ElementFilter.methodsIn(elements.getTypeElement(type).getEnclosedElements())) {
@@ -218,13 +229,16 @@ public final class GenerateDelegates {
 
     private static String constructor(Delegate delegate, String type) {
         if (delegate.type().equals("Connection")) {
-            return "    ConnectionDelegate(JdbcSession session) {\n        super(session);\n    }\n";
+            return "    ConnectionDelegate(Borrower borrower, boolean autoCommit) {\n        super(borrower, autoCommit);\n    }\n";
+        }
+        if (delegate.type().equals("DatabaseMetaData")) {
+            return "    LentDatabaseMetaData(Handle handle) {\n        super(handle);\n    }\n";
         }
         boolean prepared = delegate.type().matches(".+Statement");
         return """
                     final %1$s %2$s;
 
-                    %3$s(LentConnection loan, %1$s driver%4$s) {
+                    %3$s(Loan loan, %1$s driver%4$s) {
                         super(loan, driver%5$s);
                         this.%2$s = driver;
                     }
@@ -250,12 +264,29 @@ public final class GenerateDelegates {
         }
         String result = guarded(returns, call, arguments.size());
         String body;
-        if (method.getThrownTypes().isEmpty()) {
+        if (delegate.type().equals("Connection")) {
+            String first = name.matches("createStatement|prepare(Statement|Call)")
+                    ? "loan.session.tenancy.beforePrepare();\n"
+                    : "";
+            body = returns.equals("void")
+                    ? "use(step(loan -> " + call + "));"
+                    : "return use(loan -> {\n" + (first + "return " + result + ";").indent(4) + "});";
+        } else if (delegate.type().equals("DatabaseMetaData")) {
+            String way = method.getThrownTypes().isEmpty()
+                    ? "unchecked(\"" + name + "\", "
+                    : returns.equals("java.sql.ResultSet")
+                            ? "handle.use("
+                            : arguments.isEmpty() && !name.equals("isReadOnly")
+                                    ? "handle.constant(\"" + name + "\", "
+                                    : "handle.ask(";
+            body = "return " + way + "loan -> " + result + ");";
+        } else if (method.getThrownTypes().isEmpty()) {
             body = "return " + call + ";";
         } else if (name.equals("getConnection")) {
-            body = "enter();\nreturn loan;";
+            body = "enter();\nreturn loan.handle;";
         } else if (name.startsWith("execute")) {
-            body = execution(name, returns, result, !arguments.isEmpty());
+            body = "return " + (name.endsWith("Batch") ? "runBatch(" : arguments.isEmpty() ? "run(null, " : "run(p0, ")
+                    + "() -> " + result + ");";
         } else {
             body = """
                     %s
@@ -264,7 +295,7 @@ public final class GenerateDelegates {
                     } catch (java.sql.SQLException e) {
                         throw failed(e);
                     } catch (Throwable e) {
-                        loan().broke(e, false);
+                        loan.broke(e, false);
                         throw e;
                     }""".formatted(entry(delegate, name), returns.equals("void") ? call : "return " + result);
         }
@@ -308,8 +339,9 @@ public final class GenerateDelegates {
         if (name.equals("free")) {
             return "if (loan.hasEnded()) {\n    return;\n}";
         }
-        if (name.matches("createStatement|prepare(Statement|Call)")) {
-            return "beforePrepare();";
+        if (delegate.type().equals("ResultSetMetaData") && name.matches("getColumn(Count|Label|Name)")) {
+            // The driver has these by heart, so they outlast the loan.
+            return "loan.handle.requireOpen();";
         }
         if (name.matches("(insert|update|delete)Row")) {
             return "loan.beforeRowChange();";
@@ -321,49 +353,25 @@ public final class GenerateDelegates {
         if (delegate.type().matches("Blob|Clob|Ref") && name.matches("set.*|truncate")) {
             return "loan.beforeValueChange();";
         }
-        return delegate.type().equals("DatabaseMetaData") ? "loan.enter();" : "enter();";
-    }
-
-    private static String execution(String name, String returns, String result, boolean takesSql) {
-        String effects = takesSql ? "loan.classify(p0)" : name.endsWith("Batch") ? "batchEffects()" : "effects";
-        String sql = takesSql ? "p0" : name.endsWith("Batch") ? "batchSql()" : "sql";
-        // A batch that the pool refuses stays in the driver, so it is forgotten only once it may run.
-        String starts = name.endsWith("Batch") ? "\nbatchStarts();" : "";
-        return """
-                int does = %s;
-                loan.beforeExecution(does, driverStatement, %s);%s
-                boolean succeeded = false;
-                try {
-                    %s result = %s;
-                    loan.executed(does);
-                    succeeded = true;
-                    return result;
-                } catch (java.sql.SQLException e) {
-                    throw failed(e, does);
-                } catch (Throwable e) {
-                    brokeInExecution(e);
-                    throw e;
-                } finally {
-                    loan.afterExecution(succeeded);
-                }""".formatted(effects, sql, starts, returns, result);
+        return "enter();";
     }
 
     private static String guarded(String returns, String call, int parameters) {
         String simple = returns.substring(returns.lastIndexOf('.') + 1);
         return switch (simple) {
-            case "Statement" -> "statement(" + call + ")";
-            case "PreparedStatement" -> "prepared(" + call + ", p0)";
-            case "CallableStatement" -> "callable(" + call + ", p0)";
-            case "ResultSet" -> "results(" + call + ")";
-            case "T" -> "Values.lend(loan(), " + call + ", p" + (parameters - 1) + ")";
-            case "Object" -> "Values.lend(loan(), " + call + ")";
-            case "Object[]" -> "(Object[]) Values.lend(loan(), " + call + ")";
+            case "Statement" -> "loan.statement(" + call + ")";
+            case "PreparedStatement" -> "loan.prepared(" + call + ", p0)";
+            case "CallableStatement" -> "loan.callable(" + call + ", p0)";
+            case "ResultSet" -> (call.contains("getMetaData()") ? "loan.results(" : "results(") + call + ")";
+            case "T" -> "Values.lend(loan, " + call + ", p" + (parameters - 1) + ")";
+            case "Object" -> "Values.lend(loan, " + call + ")";
+            case "Object[]" -> "(Object[]) Values.lend(loan, " + call + ")";
             case "InputStream", "OutputStream", "Reader", "Writer" ->
                 "Values.guard(loan, " + call + ", Lent" + simple + "::new)";
-            case "DatabaseMetaData" -> "Values.guard(loan(), " + call + ", Lent" + simple + "::new)";
+
             default ->
                 returns.matches(VALUES + "|.*MetaData")
-                        ? "Values.%s(loan(), %s, %s.class, Lent%s::new)"
+                        ? "Values.%s(loan, %s, %s.class, Lent%s::new)"
                                 .formatted(call.contains(".create") ? "lendCreated" : "lend", call, returns, simple)
                         : call;
         };

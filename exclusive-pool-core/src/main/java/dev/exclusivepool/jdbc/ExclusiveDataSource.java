@@ -77,7 +77,8 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
     }
 
     /**
-     * With replicas, the wait and its errors come at the connection's first use, when it is known whether it only reads.
+     * The wait for a real connection, and its errors, come at the first statement unless the pool {@linkplain
+     * Builder#hold holds} until the close or has no working connection for the route.
      *
      * @throws SQLTransientConnectionException if no connection came in time, or too many callers are waiting
      */
@@ -105,6 +106,16 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
      */
     public String bookmark() throws SQLException {
         return openForJdbc().bookmark();
+    }
+
+    /** How many connections have stayed with their holders although no transaction or statement was open, by reason. */
+    public Map<String, Long> pins() {
+        return open().pins();
+    }
+
+    /** As {@link Builder#sharedObjects} was given them. */
+    public List<String> sharedObjects() {
+        return open().sharedObjects;
     }
 
     private JdbcPool openForJdbc() throws SQLException {

@@ -161,13 +161,10 @@ class PostgresReplicasTest extends ReplicasContract {
     }
 
     @Test
-    void aRollbackAfterAFailedBorrowDoesNotBorrowAgain() throws Exception {
-        ExclusiveDataSource source = withReplicas(builder -> builder.autoCommit(false));
-        try (Connection held = Route.user("nobody").call(source::getConnection)) {
-            assertThatThrownBy(held::createStatement).hasMessageContaining("has no user");
-
-            held.rollback();
-        }
+    void anUnknownUserIsRefusedBeforeAnyStatement() {
+        ExclusiveDataSource source = withReplicas();
+        assertThatThrownBy(() -> Route.user("nobody").call(source::getConnection))
+                .hasMessageContaining("has no user");
     }
 
     @Test

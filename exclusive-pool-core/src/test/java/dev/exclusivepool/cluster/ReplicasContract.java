@@ -417,6 +417,10 @@ abstract class ReplicasContract extends ReplicatedFixture {
         try (Connection held = source.getConnection()) {
             held.setReadOnly(true);
             held.setAutoCommit(false);
+            assertThat(Route.primary().call(() -> portOf(held)))
+                    .isEqualTo(set.primary().port());
+            held.commit();
+            portOf(held);
             assertThatThrownBy(() -> Route.primary().call(() -> portOf(held))).hasMessageContaining("the primary");
         }
     }

@@ -198,6 +198,7 @@ public class H2Test extends HygieneContract {
                 settings().minimumPoolSize(1).user("carol", "secret"));
         try (Connection connection = Route.user("carol").call(pool::getConnection)) {
             assertThat(ask(connection, "select database() || ': ' || @tenant")).isEqualTo("ELSEWHERE: pool, carol");
+            connection.createStatement();
             assertThat(connection.toString()).contains("on elsewhere");
         }
     }

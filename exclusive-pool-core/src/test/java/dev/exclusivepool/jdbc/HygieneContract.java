@@ -8,7 +8,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Task;
-import dev.exclusivepool.internal.jdbc.handle.LentConnection;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;
@@ -232,13 +231,13 @@ abstract class HygieneContract {
 
     @Test
     void aStatementThatACloseOvertakesIsNotSent() throws SQLException {
-        AtomicReference<LentConnection> toClose = new AtomicReference<>();
+        AtomicReference<Connection> toClose = new AtomicReference<>();
         // The resolver is asked after the statement has found its loan running.
         ExclusiveDataSource pool =
                 open(ExclusiveDataSource.builder(url()), settings().count(1).routeResolver(() -> {
-                    LentConnection connection = toClose.getAndSet(null);
+                    Connection connection = toClose.getAndSet(null);
                     if (connection != null) {
-                        CompletableFuture.runAsync(connection::close).join();
+                        CompletableFuture.runAsync(() -> Sql.close(connection)).join();
                     }
                     return Route.defaultUser();
                 }));
@@ -249,7 +248,7 @@ abstract class HygieneContract {
             PreparedStatement insert = connection.prepareStatement(sql);
             insert.addBatch();
             Statement plain = connection.createStatement();
-            toClose.set((LentConnection) connection);
+            toClose.set(connection);
             assertThatThrownBy(prepared ? insert::executeBatch : () -> plain.execute(sql))
                     .isInstanceOf(SQLException.class);
             assertThat(ask(pool, "select count(*) from item")).isEqualTo("0");

@@ -206,7 +206,7 @@ class LikeHikariTest {
             bytes = row.getBinaryStream(4);
         }
         // With the next holder on the connection, the pool has nothing of its own to send.
-        keep(dataSource.getConnection());
+        keep(Sql.hold(dataSource));
         int roundTrips = relay.roundTrips();
         assertThat((Integer[]) numbers.getArray()).containsExactly(1, null, 3);
         assertThat((Integer[]) numbers.getArray(2, 2)).containsExactly(null, 3);

@@ -10,7 +10,6 @@ import static org.awaitility.Awaitility.await;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.jdbc.handle.LentConnection;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.SqlServer;
@@ -201,7 +200,7 @@ class PostgresTest extends ServerContract {
                 .getCopyAPI()
                 .copyIn("copy item from stdin")
                 .writeToCopy(row, 0, row.length);
-        assertThat(CompletableFuture.runAsync(((LentConnection) first)::close)).succeedsWithin(Duration.ofSeconds(10));
+        assertThat(CompletableFuture.runAsync(() -> Sql.close(first))).succeedsWithin(Duration.ofSeconds(10));
         assertThat(ask(pool, "select count(*) from item")).isEqualTo("0");
         assertThatThrownBy(() -> pool.pool()
                         .execute(c -> c.unwrap(PGConnection.class).getCopyAPI().copyIn("copy item from stdin")))

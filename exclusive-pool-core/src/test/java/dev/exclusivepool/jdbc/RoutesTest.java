@@ -43,6 +43,7 @@ class RoutesTest {
             try (Connection connection = Route.user("carol").call(pool::getConnection)) {
                 assertThat(ask(connection, "select current_user || '@' || database()"))
                         .isEqualTo("OWNER@CAROLS");
+                connection.createStatement();
                 assertThat(connection).hasToString("Connection of user 'carol' on carols");
             }
             assertThatThrownBy(() -> Route.user("broken").call(pool::getConnection))
@@ -88,7 +89,7 @@ class RoutesTest {
                                 .maximumPoolSize(1)
                                 .maxBlockedCallers(1)
                                 .build());
-                Connection ignored = Route.user("alice").call(pool::getConnection)) {
+                Connection ignored = Route.user("alice").call(() -> Sql.hold(pool))) {
             CompletionService<String> callers = new ExecutorCompletionService<>(threads);
             for (int i = 0; i < 3; i++) {
                 callers.submit(() -> Route.user("bob").call(() -> ask(pool, "select 1")));

@@ -291,8 +291,8 @@ abstract class ServerContract extends HygieneContract {
     @Test
     void holdersWhoAllWantASecondConnectionAreNamed() throws Exception {
         ExclusiveDataSource pool = open(settings().count(1).connectionTimeout(ofMillis(500)));
-        try (Connection ignored = pool.getConnection()) {
-            assertThatThrownBy(pool::getConnection)
+        try (Connection ignored = Sql.hold(pool)) {
+            assertThatThrownBy(() -> Sql.hold(pool))
                     .isInstanceOf(SQLTransientConnectionException.class)
                     .hasMessageContainingAll(
                             "app", relay.node(), Thread.currentThread().getName());
@@ -416,7 +416,7 @@ abstract class ServerContract extends HygieneContract {
         ExclusiveDataSource pool =
                 open(settings().defaultUser("limited", "secret").minimumPoolSize(1));
         Future<String> waiter;
-        try (Connection ignored = pool.getConnection()) {
+        try (Connection ignored = Sql.hold(pool)) {
             waiter = threads.submit(() -> ask(pool, "select 1"));
             await().until(() -> relay.accepted() > 1 && relay.open() == 1);
         }

@@ -64,7 +64,7 @@ final class AheadOfTime implements RuntimeHintsRegistrar {
                         MemberCategory.INVOKE_PUBLIC_CONSTRUCTORS,
                         MemberCategory.INVOKE_PUBLIC_METHODS);
         // A connection that is borrowed at its first use, with replicas.
-        hints.proxies().registerJdkProxy(Connection.class);
+
         hints.reflection().registerType(Connection.class, MemberCategory.INVOKE_PUBLIC_METHODS);
         // Blocks of ids for each user.
         if (ClassUtils.isPresent(OPTIMIZER, loader)) {

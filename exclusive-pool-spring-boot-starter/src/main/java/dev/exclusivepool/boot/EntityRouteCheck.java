@@ -1,6 +1,6 @@
 package dev.exclusivepool.boot;
 
-import dev.exclusivepool.internal.jdbc.handle.LentConnection;
+import dev.exclusivepool.internal.jdbc.handle.Handle;
 import java.sql.Connection;
 import java.sql.SQLException;
 import javax.sql.DataSource;
@@ -8,6 +8,8 @@ import org.hibernate.boot.Metadata;
 import org.hibernate.boot.spi.BootstrapContext;
 import org.hibernate.engine.spi.SessionFactoryImplementor;
 import org.hibernate.event.service.spi.EventListenerRegistry;
+import org.hibernate.event.spi.ClearEvent;
+import org.hibernate.event.spi.ClearEventListener;
 import org.hibernate.event.spi.DeleteContext;
 import org.hibernate.event.spi.DeleteEvent;
 import org.hibernate.event.spi.DeleteEventListener;
@@ -22,7 +24,10 @@ import org.hibernate.event.spi.MergeEventListener;
 import org.hibernate.event.spi.PersistContext;
 import org.hibernate.event.spi.PersistEvent;
 import org.hibernate.event.spi.PersistEventListener;
+import org.hibernate.event.spi.PostLoadEvent;
+import org.hibernate.event.spi.PostLoadEventListener;
 import org.hibernate.integrator.spi.Integrator;
+import org.jspecify.annotations.Nullable;
 import org.springframework.jdbc.datasource.ConnectionProxy;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 
@@ -43,11 +48,18 @@ public final class EntityRouteCheck implements Integrator {
             listeners.prependListeners(EventType.MERGE, listener);
             listeners.prependListeners(EventType.DELETE, listener);
             listeners.prependListeners(EventType.LOAD, listener);
+            listeners.prependListeners(EventType.POST_LOAD, listener);
+            listeners.appendListeners(EventType.CLEAR, listener);
         }
     }
 
     private static final class Listener
-            implements PersistEventListener, MergeEventListener, DeleteEventListener, LoadEventListener {
+            implements PersistEventListener,
+                    MergeEventListener,
+                    DeleteEventListener,
+                    LoadEventListener,
+                    PostLoadEventListener,
+                    ClearEventListener {
         @Override
         public void onPersist(PersistEvent event) {
             check(event.getSession());
@@ -72,7 +84,7 @@ public final class EntityRouteCheck implements Integrator {
         @Override
         public void onDelete(DeleteEvent event, DeleteContext cascade) {}
 
-        /** An entity that the session has already is found without SQL. A read alone is not worth a borrow, though. */
+        /** An entity that the session has already is found without SQL. A read alone is not worth a handle, though. */
         @Override
         public void onLoad(LoadEvent event, LoadType type) {
             var logical = event.getSession().getJdbcCoordinator().getLogicalConnection();
@@ -86,17 +98,53 @@ public final class EntityRouteCheck implements Integrator {
             if (!session.isTransactionInProgress()) {
                 return;
             }
-            Connection connection =
-                    session.getJdbcCoordinator().getLogicalConnection().getPhysicalConnection();
             try {
-                if (connection.isWrapperFor(LentConnection.class)) {
-                    connection.unwrap(LentConnection.class).checkRoute();
+                Handle handle = handleOf(session);
+                if (handle != null) {
+                    handle.checkRoute();
+                    handle.keepRoute(true);
                 }
             } catch (SQLException refusal) {
-                throw session.getJdbcServices()
-                        .getSqlExceptionHelper()
-                        .convert(refusal, "An entity was used outside its transaction's route");
+                throw convert(session, refusal);
             }
+        }
+
+        @Override
+        public void onPostLoad(PostLoadEvent event) {
+            keepRoute(event.getSession(), true);
+        }
+
+        @Override
+        public void onClear(ClearEvent event) {
+            keepRoute(event.getSession(), false);
+        }
+
+        /** The session would answer another user's queries with these entities, and flush them as that user. */
+        private static void keepRoute(@Nullable EventSource session, boolean hasEntities) {
+            if (session == null
+                    || !session.getJdbcCoordinator().getLogicalConnection().isPhysicallyConnected()) {
+                return;
+            }
+            try {
+                Handle handle = handleOf(session);
+                if (handle != null) {
+                    handle.keepRoute(hasEntities);
+                }
+            } catch (SQLException failure) {
+                throw convert(session, failure);
+            }
+        }
+
+        private static @Nullable Handle handleOf(EventSource session) throws SQLException {
+            Connection connection =
+                    session.getJdbcCoordinator().getLogicalConnection().getPhysicalConnection();
+            return connection.isWrapperFor(Handle.class) ? connection.unwrap(Handle.class) : null;
+        }
+
+        private static RuntimeException convert(EventSource session, SQLException refusal) {
+            return session.getJdbcServices()
+                    .getSqlExceptionHelper()
+                    .convert(refusal, "An entity was used outside its transaction's route");
         }
     }
 }

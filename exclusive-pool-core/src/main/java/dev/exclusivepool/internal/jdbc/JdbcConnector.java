@@ -7,12 +7,12 @@ import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.db.h2.InMemoryDatabases;
+import dev.exclusivepool.internal.jdbc.handle.Answers;
 import dev.exclusivepool.internal.jdbc.handle.JdbcSession;
 import dev.exclusivepool.internal.jdbc.handle.RouteGuard;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Link;
 import dev.exclusivepool.internal.jdbc.net.Nodes;
-import dev.exclusivepool.internal.jdbc.net.Refusals;
 import dev.exclusivepool.internal.jdbc.net.Wire;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import dev.exclusivepool.internal.jdbc.role.Roles;
@@ -32,6 +32,7 @@ final class JdbcConnector implements Connector<Connection> {
     private static final int DEFAULT_MAXIMUM = 10;
 
     final RouteGuard routes = new RouteGuard();
+    final Answers answers = new Answers();
     final Roles roles;
 
     private final Endpoints endpoints;
@@ -46,7 +47,8 @@ final class JdbcConnector implements Connector<Connection> {
         this.settings = settings;
         checkNodes();
         boolean readOnly = Boolean.TRUE.equals(jdbc.setup().settings().get(Setting.READ_ONLY));
-        this.roles = new Roles(settings, readOnly, jdbc.replicas(), jdbc.maxLag(), jdbc.readYourWrites());
+        this.roles = new Roles(
+                settings, readOnly, jdbc.replicas(), jdbc.maxLag(), jdbc.readYourWrites(), jdbc.readAllWrites());
     }
 
     private void checkNodes() {
@@ -133,6 +135,7 @@ final class JdbcConnector implements Connector<Connection> {
                 if (socket != null) {
                     wire.detach(socket);
                 }
+                answers.forget();
                 return session;
             } catch (Throwable e) {
                 try (connection) {
@@ -186,11 +189,11 @@ final class JdbcConnector implements Connector<Connection> {
                 login.shared() ? jdbc.sharedLogin() : SharedLogin.OFF,
                 routes,
                 roles,
-                settings.timeouts().validation());
+                settings.timeouts());
     }
 
     @Override
     public Refusal classify(Exception failure) {
-        return failure instanceof LoginFailure login ? login.refusal : Refusals.of(main.database(), failure);
+        return failure instanceof LoginFailure login ? login.refusal : main.url.kind.refusalOf(failure);
     }
 }

@@ -9,15 +9,13 @@ import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.engine.SlotPool;
 import dev.exclusivepool.internal.jdbc.db.h2.InMemoryDatabases;
-import dev.exclusivepool.internal.jdbc.handle.JdbcSession;
+import dev.exclusivepool.internal.jdbc.handle.Lender;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLInvalidAuthorizationSpecException;
-import java.sql.SQLNonTransientConnectionException;
-import java.sql.SQLTransientConnectionException;
+import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -26,14 +24,18 @@ public final class JdbcPool {
     private static final Pattern IN_MEMORY =
             Pattern.compile("(?i)^jdbc:(?![^/]*:tcp:).*(:mem:|:memory:|mode=memory)|^jdbc:sqlite:$");
 
+    public final List<String> sharedObjects;
+
     private final Endpoints endpoints;
     private final JdbcConnector connector;
     private final TaskPool<Connection> tasks;
     private final SlotPool slots;
+    private final Lender lender;
 
     /** Opens the first connections, or throws and leaves nothing behind. */
     public JdbcPool(JdbcSettings jdbc, PoolSettings given) {
         Map<String, String> userUrls = JdbcLogins.userUrls(given, jdbc);
+        sharedObjects = jdbc.sharedObjects();
         endpoints = new Endpoints(jdbc, userUrls);
         jdbc.sharedLogin().check(endpoints.main.database());
         PoolSettings settings = JdbcLogins.complete(
@@ -48,6 +50,14 @@ public final class JdbcPool {
         }
         slots = tasks.slots();
         connector.routes.watch(slots);
+        lender = new Lender(
+                slots,
+                connector.roles,
+                connector.answers,
+                jdbc.setup(),
+                jdbc.holdsUntilClose(),
+                endpoints.main.url.kind.syntax().hasCatalog(),
+                !jdbc.sharedLogin().path().isEmpty());
     }
 
     private static void checkScripts(JdbcSettings jdbc, PoolSettings.Users users) {
@@ -70,14 +80,7 @@ public final class JdbcPool {
         if (credentials != null) {
             requirePasswordIsUsed(credentials.userId().strip());
         }
-        try {
-            Route route = slots.ambientRoute();
-            return connector.roles.defers(route)
-                    ? connector.roles.deferred(route, chosen -> borrow(chosen, credentials))
-                    : borrow(route, credentials);
-        } catch (RuntimeException e) {
-            throw translate(e);
-        }
+        return lender.connect(credentials);
     }
 
     private void requirePasswordIsUsed(String user) throws SQLException {
@@ -90,41 +93,17 @@ public final class JdbcPool {
         }
     }
 
-    private Connection borrow(Route route, @Nullable Credentials credentials) throws SQLException {
-        try {
-            Lease lease = credentials == null ? slots.borrow(route) : slots.borrow(route, credentials);
-            return ((JdbcSession) lease.session()).lend(lease, route);
-        } catch (RuntimeException e) {
-            throw translate(e);
-        }
-    }
-
     public String bookmark() throws SQLException {
         try {
             Route route = slots.ambientRoute();
             return connector.roles.bookmark(route, slots.userOf(route));
         } catch (RuntimeException e) {
-            throw translate(e);
+            throw Lender.translate(e);
         }
     }
 
-    private static SQLException translate(RuntimeException failure) {
-        String message = failure.getMessage();
-        if (!(failure instanceof PoolException refusal)) {
-            return new SQLNonTransientConnectionException("The route is not valid: " + message, "08001", failure);
-        }
-        return switch (refusal.reason()) {
-            case CONNECTION_TIMEOUT, TOO_MANY_WAITING, OVERLOADED ->
-                new SQLTransientConnectionException(message, "08001", failure);
-            case LOGIN_REJECTED -> {
-                SQLException cause = failure.getCause() instanceof SQLException sql ? sql : new SQLException();
-                String state = Objects.requireNonNullElse(cause.getSQLState(), "08004");
-                yield state.startsWith("28")
-                        ? new SQLInvalidAuthorizationSpecException(message, state, cause.getErrorCode(), failure)
-                        : new SQLNonTransientConnectionException(message, state, cause.getErrorCode(), failure);
-            }
-            default -> new SQLNonTransientConnectionException(message, "08001", failure);
-        };
+    public Map<String, Long> pins() {
+        return lender.pins();
     }
 
     /** That of the node which takes writes. */

@@ -10,6 +10,7 @@ import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.jdbc.Sql;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.Relay;
 import java.net.URI;
@@ -475,7 +476,7 @@ class EndpointsTest {
     }
 
     private static Connection borrow(String user) throws SQLException {
-        return Route.user(user).call(() -> app.getBean(DataSource.class).getConnection());
+        return Route.user(user).call(() -> Sql.hold(app.getBean(DataSource.class)));
     }
 
     private static JsonNode get(String path) throws Exception {

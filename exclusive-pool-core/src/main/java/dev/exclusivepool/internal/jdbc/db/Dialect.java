@@ -223,6 +223,10 @@ public class Dialect {
         return null;
     }
 
+    public ReadCommits readCommits() {
+        return ReadCommits.NONE;
+    }
+
     /** Whether cancelling opens a second session, which the server counts. */
     public boolean cancelLogsIn() {
         return false;

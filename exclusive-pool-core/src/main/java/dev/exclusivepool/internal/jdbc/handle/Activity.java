@@ -16,6 +16,9 @@ final class Activity {
     boolean inTransaction;
 
     boolean hasDriversObject;
+    /** Why the connection stays with a holder who is not using it. */
+    @Nullable
+    String pinnedBy;
 
     private int executions;
     private boolean hasExecuted;
@@ -40,6 +43,9 @@ final class Activity {
         inTransaction = false;
         hasDriversObject = false;
         hasExecuted = false;
+        if (pinnedBy != null) {
+            pinnedBy = null;
+        }
         if (sql != null && sql.length() > LONGEST_KEPT) {
             sql = null;
         }

@@ -4,7 +4,6 @@ import dev.exclusivepool.Connector.Place;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.net.Link;
-import dev.exclusivepool.internal.jdbc.net.Refusals;
 import dev.exclusivepool.internal.jdbc.net.ServerSession;
 import dev.exclusivepool.internal.jdbc.net.Wire;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;
@@ -57,11 +56,12 @@ final class Canceller {
 
     /** Statement.cancel(), which any thread may call. */
     void cancelForHolder(Loan loan, Statement statement) throws SQLException {
+        session.tenancy.beforeCancel();
         // Counted before the loan is looked at, and the other way round on return: one of the two sees the other.
         holderCancels.incrementAndGet();
         try {
             if (loan.hasEnded()) {
-                throw Loan.returned();
+                throw loan.refusal();
             }
             if (!dialect.cancelLogsIn()) {
                 statement.cancel();
@@ -172,7 +172,7 @@ final class Canceller {
                 }
             } catch (SQLException | RuntimeException e) {
                 session.log("could not be ended on the server", e);
-                Refusal refusal = Refusals.of(link.url().database, e);
+                Refusal refusal = dialect.database.refusalOf(e);
                 serverAnswers = refusal != Refusal.DOWN;
                 // More attempts with a password that has changed could lock the account.
                 mayLogIn = refusal != Refusal.REJECTED;

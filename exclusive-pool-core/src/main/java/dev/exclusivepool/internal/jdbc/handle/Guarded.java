@@ -8,21 +8,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Stands in for an object of the driver's that can reach the connection, and works only while the loan runs. */
 abstract class Guarded {
-    final LentConnection loan;
+    final Loan loan;
     final Object driverObject;
 
-    Guarded(LentConnection loan, Object driverObject) {
+    Guarded(Loan loan, Object driverObject) {
         this.loan = loan;
         this.driverObject = driverObject;
     }
 
-    final LentConnection loan() {
-        return loan;
-    }
-
     final void enter() throws SQLException {
         if (loan.hasEnded()) {
-            throw Loan.returned();
+            throw loan.refusal();
         }
     }
 
@@ -32,7 +28,7 @@ abstract class Guarded {
 
     @Nullable
     ResultSet results(@Nullable ResultSet results) {
-        return results == null ? null : loan.track(new LentResultSet(loan, results, null));
+        return loan.results(results);
     }
 
     public final <T> T unwrap(Class<T> type) throws SQLException {

@@ -1,10 +1,12 @@
 package dev.exclusivepool.internal.jdbc.handle;
 
 import dev.exclusivepool.Connector.Login;
+import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.ReadCommits;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import dev.exclusivepool.internal.jdbc.net.Link;
@@ -19,11 +21,11 @@ import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import dev.exclusivepool.internal.jdbc.session.SessionState;
 import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import dev.exclusivepool.internal.jdbc.tenant.Tenancy;
-import dev.exclusivepool.internal.node.Reading;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.sql.SQLNonTransientConnectionException;
+import java.sql.SQLTransientConnectionException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.Objects;
@@ -41,6 +43,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
     final Login login;
     final Dialect dialect;
     final Defaults defaults;
+    final Modes modes;
     final SessionState state;
     final RouteGuard routes;
     final LoanCleaner cleaner;
@@ -48,17 +51,18 @@ public final class JdbcSession implements Session<Connection>, Askable {
     final Activity activity = new Activity();
     final @Nullable ServerSession onServer;
     final Tenancy tenancy;
+    final ReadCommits readCommits;
     /** Null if the pool has no use for roles. */
     final @Nullable RoleWatch roleWatch;
 
-    final boolean autoCommit;
+    private final boolean autoCommit;
     final boolean isEmbeddedH2;
     /** The driver's statement while it executes. Plain: whoever cancels looks again and again. */
     @Nullable
     Statement running;
 
     private final Database database;
-    private final Duration switchTimeout;
+    private final PoolSettings.Timeouts timeouts;
     private final @Nullable WireSocket socket;
     private final boolean holdsTheDatabase;
     private volatile Condition condition = Condition.REUSABLE;
@@ -67,7 +71,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
     /** What came out of the driver and ended the connection under its holder. */
     private volatile @Nullable Throwable haltedBy;
 
-    private @Nullable LentConnection taskLoan;
+    private @Nullable Loan taskLoan;
 
     public JdbcSession(
             Link link,
@@ -77,7 +81,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
             SharedLogin sharedLogin,
             RouteGuard routes,
             Roles roles,
-            Duration cleaningTimeout)
+            PoolSettings.Timeouts timeouts)
             throws SQLException {
         this.login = link.login();
         this.connection = dialect.connection;
@@ -93,10 +97,13 @@ public final class JdbcSession implements Session<Connection>, Askable {
         this.onServer = dialect.isBehindPooler() ? null : ServerSession.of(link, connection);
         this.state = new SessionState(dialects, dialect, setup, login, sharedLogin.path());
         this.defaults = state.defaults();
+        this.modes = new Modes(connection, defaults);
         this.roleWatch = roles.loggedIn(login, connection);
-        this.tenancy = sharedLogin.open(dialect, database, dialect.isBehindPooler(), state::ddlCount);
-        this.switchTimeout = cleaningTimeout;
-        this.cleaner = new LoanCleaner(this, database, cleaningTimeout);
+        this.tenancy = sharedLogin.open(
+                dialect, database, dialect.isBehindPooler(), state::ddlCount, state::plansMayHoldTenant);
+        this.readCommits = dialect.readCommits();
+        this.timeouts = timeouts;
+        this.cleaner = new LoanCleaner(this, database, timeouts.validation());
         if (!autoCommit) {
             connection.setAutoCommit(false);
         }
@@ -105,44 +112,42 @@ public final class JdbcSession implements Session<Connection>, Askable {
 
     @Override
     public Connection lend() throws SQLException {
-        LentConnection loan = new LentConnection(this, null, Route.current());
-        taskLoan = loan;
-        enterTenant(Route.current());
-        return loan;
+        Handle handle = new Handle(null, autoCommit);
+        taskLoan = new Loan(handle, this, null, Route.bound(), false);
+        if (!cleaner.catchUp(Route.bound())) {
+            throw new SQLTransientConnectionException(
+                    "The task did not run: its connection predates a change of the schema, and could not be reset",
+                    "08001");
+        }
+        return handle.begin(taskLoan).handle;
     }
 
     @Override
     public void reclaim() throws SQLException {
-        LentConnection loan = Objects.requireNonNull(taskLoan);
+        Loan loan = Objects.requireNonNull(taskLoan);
         taskLoan = null;
+        loan.handle.markClosed();
         loan.end();
+        if (loan.handle.lock.isLocked()) {
+            // A thread of the task's may be on its way into the driver.
+            noteSpent();
+        }
         loan.mayHaveCommitted();
-        if (loan.marks != 0 && finish(loan)) {
+        if (loan.isUsed() && finish(loan)) {
             throw new SQLException(
                     "The task returned with uncommitted writes, which were rolled back. Commit before returning",
                     "25000");
         }
     }
 
-    /** Starts a loan through the DataSource. */
-    public Connection lend(Lease lease, Route route) throws SQLException {
-        try {
-            enterTenant(route);
-            return new LentConnection(this, lease, route);
-        } catch (SQLException | RuntimeException | Error e) {
-            lease.release(condition);
-            throw e;
-        }
-    }
-
-    private void enterTenant(Route route) throws SQLException {
+    void enterTenant(Route route) throws SQLException {
         if (tenancy.has(route.userName())) {
             return;
         }
         // An interrupt that was meant for the borrower's work would break the driver's I/O.
         boolean interrupted = Thread.interrupted();
         try {
-            int changed = limit(switchTimeout);
+            int changed = limit(timeouts.connection());
             try {
                 tenancy.enter(route.userName());
             } finally {
@@ -166,7 +171,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
 
     /** Ends a loan through the DataSource. */
     void giveBack(Loan loan, Lease lease) {
-        if (loan.marks == 0) {
+        if (!loan.isUsed()) {
             lease.release(condition);
             return;
         }
@@ -259,7 +264,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
             // pgjdbc reports a full heap so, and reads on from wherever in the row that happened.
             noteFault(wrapped, false);
         }
-        if (!cancelled && database.isFatal(failure)) {
+        if (!cancelled && dialect.database.isFatal(failure)) {
             noteBroken();
         } else if (roleWatch != null) {
             roleWatch.failed(failure);
@@ -314,7 +319,13 @@ public final class JdbcSession implements Session<Connection>, Askable {
 
     @Override
     public boolean isQuiet() {
-        return socket == null || socket.isQuiet();
+        if (socket == null || socket.isQuiet()) {
+            return true;
+        }
+        socket.limit(timeouts.validation());
+        boolean wasAnswer = readCommits.dropAnswer();
+        socket.removeLimit();
+        return wasAnswer && socket.isQuiet();
     }
 
     @Override
@@ -324,7 +335,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
         if (!connection.isValid(SessionSetup.seconds(timeout))) {
             throw new SQLException("The connection did not pass its check", "08006");
         }
-        if (!autoCommit && !dialect.tracksTransactions()) {
+        if (!connection.getAutoCommit() && !dialect.tracksTransactions()) {
             // The driver's test query may have begun a transaction.
             connection.rollback();
         }
@@ -334,14 +345,28 @@ public final class JdbcSession implements Session<Connection>, Askable {
     }
 
     @Override
-    public Reading readRole(Duration timeout) throws SQLException {
+    public @Nullable RoleWatch roleWatch() {
+        return roleWatch;
+    }
+
+    @Override
+    public <T> T ask(Duration timeout, Question<T> question) throws SQLException {
         failedCheck = true;
-        int changed = limit(timeout);
-        Reading reading = Objects.requireNonNull(roleWatch).read();
-        defaults.restore(changed);
-        removeLimit();
-        failedCheck = false;
-        return reading;
+        try {
+            int changed = limit(timeout);
+            T answer = question.ask(connection);
+            defaults.restore(changed);
+            removeLimit();
+            failedCheck = false;
+            return answer;
+        } catch (SQLException e) {
+            noteFailure(e);
+            throw e;
+        } finally {
+            if (failedCheck) {
+                noteSpent();
+            }
+        }
     }
 
     /** A cancel can reach the server late, so a connection that had one is never lent again. */
@@ -380,6 +405,18 @@ public final class JdbcSession implements Session<Connection>, Askable {
                 || activity.inTransaction
                 || (socket != null && socket.isWaitedOn() && socket.isAnswerDue())
                 || dialect.openTransfer() != null;
+    }
+
+    @Override
+    public HolderState holderState() {
+        return isInUse()
+                ? HolderState.RUNNING
+                : activity.inTransaction ? HolderState.IDLE_IN_TRANSACTION : HolderState.IDLE;
+    }
+
+    @Override
+    public @Nullable String pinnedBy() {
+        return activity.pinnedBy;
     }
 
     @Override

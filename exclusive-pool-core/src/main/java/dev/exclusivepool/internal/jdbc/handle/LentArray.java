@@ -21,7 +21,7 @@ final class LentArray extends ArrayDelegate {
     private @Nullable String baseTypeName;
     private @Nullable Object elements;
 
-    LentArray(LentConnection loan, java.sql.Array array) {
+    LentArray(Loan loan, java.sql.Array array) {
         super(loan, array);
         try {
             baseType = array.getBaseType();

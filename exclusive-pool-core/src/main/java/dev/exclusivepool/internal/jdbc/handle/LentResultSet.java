@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 final class LentResultSet extends ResultSetDelegate {
     private @Nullable Statement statement;
 
-    LentResultSet(LentConnection loan, ResultSet results, @Nullable Statement statement) {
+    LentResultSet(Loan loan, ResultSet results, @Nullable Statement statement) {
         super(loan, results);
         this.statement = statement;
     }

@@ -1,5 +1,6 @@
 package dev.exclusivepool.internal.jdbc.handle;
 
+import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
 import java.io.InputStream;
@@ -14,17 +15,17 @@ import org.jspecify.annotations.Nullable;
 /** Knows the {@link Effects} of what a statement is about to run. */
 class LentStatement extends StatementDelegate {
     /** Those of the prepared SQL. */
-    final int effects;
+    private final int effects;
 
     /** Null unless the statement is prepared. */
-    final @Nullable String sql;
+    private final @Nullable String sql;
 
     private int batch;
     private @Nullable String lastAdded;
     private boolean readsHoldersObject;
     private @Nullable LentResultSet lastResults;
 
-    LentStatement(LentConnection loan, Statement statement, @Nullable String sql) {
+    LentStatement(Loan loan, Statement statement, @Nullable String sql) {
         super(loan, statement);
         this.sql = sql;
         this.effects = loan.classify(sql);
@@ -39,24 +40,13 @@ class LentStatement extends StatementDelegate {
     }
 
     @Override
-    final void brokeInExecution(Throwable failure) {
-        loan.broke(
-                failure, readsHoldersObject || (failure instanceof Error && !(failure instanceof AbstractMethodError)));
-    }
-
-    @Override
-    final @Nullable String batchSql() {
-        return lastAdded != null ? lastAdded : sql;
-    }
-
-    @Override
     public final void addBatch(String sql) throws SQLException {
         super.addBatch(sql);
         lastAdded = sql;
         int added = loan.classify(sql);
         batch = Effects.then(batch, added);
         // Not every driver empties a batch that failed, so its SQL may run later than expected.
-        loan.marks |= added & (Effects.DOUBT | Effects.CHANGES | Effects.TRANSACTION_SQL);
+        loan.effects |= added & (Effects.DOUBT | Effects.CHANGES | Effects.TRANSACTION_SQL);
     }
 
     @Override
@@ -66,28 +56,67 @@ class LentStatement extends StatementDelegate {
     }
 
     @Override
-    final int batchEffects() {
-        return batch | effects | Effects.BATCH;
+    final <T extends @Nullable Object> T run(@Nullable String text, Route.Call<T, SQLException> execution)
+            throws SQLException {
+        return run(text, false, execution);
     }
 
     @Override
-    final void batchStarts() {
-        batch = 0;
+    final <T> T runBatch(Route.Call<T, SQLException> execution) throws SQLException {
+        return run(null, true, execution);
     }
 
-    @Override
-    final SQLException failed(SQLException failure, int attempted) {
-        if (failure instanceof BatchUpdateException partial
-                && partial.getUpdateCounts() != null
-                && Arrays.stream(partial.getUpdateCounts()).anyMatch(count -> count != EXECUTE_FAILED)) {
-            loan.executed(attempted & ~Effects.ENDS);
+    /** {@code text}: null for the prepared SQL or the batch. */
+    private <T extends @Nullable Object> T run(
+            @Nullable String text, boolean isBatch, Route.Call<T, SQLException> execution) throws SQLException {
+        loan.handle.lock.lock();
+        try {
+            int does = isBatch ? batch | effects | Effects.BATCH : text != null ? loan.classify(text) : effects;
+            loan.beforeExecution(
+                    does, driverStatement, text != null ? text : isBatch && lastAdded != null ? lastAdded : sql);
+            // A batch that the pool refuses stays in the driver, so it is forgotten only once it may run.
+            batch = isBatch ? 0 : batch;
+            return execute(does, execution);
+        } finally {
+            loan.handle.lock.unlock();
         }
-        return failed(failure);
+    }
+
+    private <T extends @Nullable Object> T execute(int does, Route.Call<T, SQLException> execution)
+            throws SQLException {
+        boolean succeeded = false;
+        try {
+            T result = execution.call();
+            loan.transaction.executed(does);
+            succeeded = true;
+            return result;
+        } catch (SQLException e) {
+            if (e instanceof BatchUpdateException partial
+                    && partial.getUpdateCounts() != null
+                    && Arrays.stream(partial.getUpdateCounts()).anyMatch(count -> count != EXECUTE_FAILED)) {
+                loan.transaction.executed(does & ~Effects.ENDS);
+            }
+            throw loan.session.tenancy.explain(failed(e));
+        } catch (Throwable e) {
+            loan.broke(e, readsHoldersObject || (e instanceof Error && !(e instanceof AbstractMethodError)));
+            throw e;
+        } finally {
+            loan.afterExecution(does, succeeded);
+        }
+    }
+
+    /** Gives a new statement its user's timeout. */
+    final LentStatement limited() throws SQLException {
+        if (loan.statementTimeout() > 0) {
+            setQueryTimeout(0);
+        }
+        return this;
     }
 
     @Override
     public final void setQueryTimeout(int seconds) throws SQLException {
-        super.setQueryTimeout(seconds);
+        int limit = loan.statementTimeout();
+        super.setQueryTimeout(limit > 0 && (seconds == 0 || seconds > limit) ? limit : seconds);
         if (loan.session.defaults.has(Setting.QUERY_TIMEOUT)) {
             loan.changedSettings |= Setting.QUERY_TIMEOUT.bit;
         }

@@ -9,7 +9,7 @@ final class LentStruct extends StructDelegate {
     private @Nullable String typeName;
     private Object @Nullable [] attributes;
 
-    LentStruct(LentConnection loan, Struct struct) {
+    LentStruct(Loan loan, Struct struct) {
         super(loan, struct);
         try {
             typeName = struct.getSQLTypeName();

@@ -8,178 +8,354 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.UNDOABLE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.UNREAD;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
 import dev.exclusivepool.Route;
+import dev.exclusivepool.Session.Condition;
+import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.role.RoleWatch;
+import dev.exclusivepool.internal.jdbc.session.SessionSetup;
+import dev.exclusivepool.internal.jdbc.sql.Effects;
 import java.io.IOException;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
 import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
+import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.SQLNonTransientConnectionException;
+import java.sql.SQLNonTransientException;
+import java.sql.SQLTransientException;
 import java.sql.Statement;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One holder's time with a connection: whether it has ended, and what the holder did that must be undone.
- *
- * <p>It is the base of {@link LentConnection} rather than a part of it, so that a borrow allocates one object. Its
- * fields are plain, since a connection has one user at a time; only {@link #end} is atomic. All that the holder is
+ * One handle's time with a real connection: whether it has ended, and what the holder did that keeps it or must be
+ * undone. Its fields are plain, since the handle's lock guards them; only {@link #end} is atomic. All that the holder is
  * given points here, and so stops working at once.
  */
-abstract class Loan {
-    /** The holder called the connection. The lower bits of the marks are {@link Effects}. */
-    static final int USED = 1 << 9;
-    /** The holder took a driver's object, and could do anything with it. */
-    static final int UNWRAPPED = 1 << 10;
-    /** The holder left auto-commit at the opposite of its default. */
-    static final int AUTO_COMMIT_FLIPPED = 1 << 11;
-    /** The driver was called since the last commit or rollback. */
-    static final int UNFINISHED = 1 << 12;
-    /** Something that may have written has run since the last commit or rollback. */
-    static final int MAY_HAVE_WRITTEN = 1 << 13;
+final class Loan {
+    /** After these, the session or its transaction may not be as the driver's setters left it. */
+    private static final int UNSEEN = DOUBT | CHANGES | TRANSACTION_SQL;
 
-    private static final int LASTING = DOUBT | CHANGES | TRANSACTION_SQL | DRAWS_KEY;
-    private static final int SWEEP_AFTER = 32;
-    private static final VarHandle ENDED;
+    private static final int MAY_BE_WRITE = WRITES | DOUBT | MAY_WRITE;
 
-    static {
-        try {
-            ENDED = MethodHandles.lookup().findVarHandle(Loan.class, "ended", int.class);
-        } catch (ReflectiveOperationException e) {
-            throw new ExceptionInInitializerError(e);
-        }
-    }
-
+    final Handle handle;
     final JdbcSession session;
     final Connection driverConnection;
-    int marks;
-    /** A bit for each {@link Setting} that differs from its default. */
+    final Route route;
+    /** Whether it was asked of a standby. */
+    final boolean isForReading;
+
+    /** Whether the application asked for that itself, and so needs only its own writes. */
+    boolean isExplicitReplica;
+
+    final Resources resources = new Resources();
+    final Transaction transaction = new Transaction();
+
+    /** The {@link Effects} of what has run that outlast its transaction. */
+    int effects;
+    /** A bit for each {@link Setting} but the {@link Modes} that the holder has changed. */
     int changedSettings;
+    /** The holder took a driver's object, and could do anything with it. */
+    boolean unwrapped;
+    /** The holder has a large object or a stream, which may need this session at any time. */
+    boolean lentValues;
 
-    @SuppressWarnings("FieldCanBeFinal") // Written through ENDED.
-    private int ended;
+    /** Null for a task, whose connection the pool takes back itself. */
+    private final @Nullable Lease lease;
 
-    private @Nullable Resource newest;
-    private int untilSweep = SWEEP_AFTER;
+    private final AtomicBoolean ended = new AtomicBoolean();
+    private Modes.@Nullable Wanted modes;
+    private boolean used;
+    private boolean hasRun;
+    /** Whether a read has ended since the standby was last seen to be fresh enough. */
+    private boolean mayBeStale;
 
-    Loan(JdbcSession session) {
+    private long commitsSeen;
+
+    Loan(Handle handle, JdbcSession session, @Nullable Lease lease, Route route, boolean isForReading) {
+        this.handle = handle;
         this.session = session;
         this.driverConnection = session.connection;
+        this.lease = lease;
+        this.route = route;
+        this.isForReading = isForReading;
+        this.commitsSeen = isForReading ? Commits.onThisThread() : 0;
     }
 
-    abstract LentConnection loan();
+    void begin(Modes.Wanted wanted) throws SQLException {
+        session.enterTenant(route);
+        reconcile(wanted);
+    }
 
-    abstract boolean isTask();
+    @SuppressWarnings("ReferenceEquality") // Each change makes a new one.
+    void reconcile(Modes.Wanted wanted) throws SQLException {
+        if (wanted != modes) {
+            try {
+                session.modes.reconcile(wanted);
+            } catch (SQLException e) {
+                throw failed(e);
+            } catch (Throwable e) {
+                broke(e, false);
+                throw e;
+            }
+            assume(wanted);
+        }
+    }
 
-    abstract Route borrowedUnder();
+    /** The driver has been given these modes. */
+    void assume(Modes.Wanted wanted) {
+        modes = wanted;
+        transaction.autoCommit = wanted.autoCommit();
+    }
 
-    /** Throws if SQL issued now would run for another user or node than the caller asks for. */
-    abstract void checkRoute() throws SQLException;
+    boolean isTask() {
+        return lease == null;
+    }
+
+    boolean isUsed() {
+        return used;
+    }
+
+    boolean hasRun() {
+        return hasRun;
+    }
+
+    boolean hasOpenTransaction() {
+        return transaction.mayBeOpen();
+    }
+
+    /** Whether the holder is in the middle of something. */
+    boolean isBusy() {
+        return transaction.mayBeOpen() || resources.areOpen();
+    }
+
+    boolean hasUnseenWork() {
+        return (effects & UNSEEN) != 0 || unwrapped;
+    }
+
+    /** Whether the holder has done something to the session that it may rely on, and that the pool cannot repeat. */
+    boolean isOpaque() {
+        return hasUnseenWork() || lentValues || (effects & (UNDOABLE | UNREAD)) != 0;
+    }
+
+    /** Why the connection must stay with a holder who is not busy; null if it need not. */
+    @Nullable
+    String pinnedBy() {
+        if (unwrapped || lentValues) {
+            return unwrapped ? "unwrapped" : "large-object";
+        }
+        if (session.condition() != Condition.REUSABLE) {
+            return "failure";
+        }
+        if ((changedSettings & ~Setting.QUERY_TIMEOUT.bit) != 0) {
+            return "setter";
+        }
+        String state = hasRun ? session.state.pinnedBy() : null;
+        if (state != null || isOpaque()) {
+            return state != null ? state : "session-state";
+        }
+        try {
+            return driverConnection.getWarnings() == null ? null : "warnings";
+        } catch (SQLException | RuntimeException e) {
+            return "failure";
+        }
+    }
+
+    /** Whether a read that begins now may run here. A statement may have been prepared before its thread's last write. */
+    boolean isFresh() throws SQLException {
+        if (!isForReading || session.activity.inTransaction || (!mayBeStale && commitsSeen == Commits.onThisThread())) {
+            return true;
+        }
+        commitsSeen = Commits.onThisThread();
+        try {
+            mayBeStale = !handle.lender()
+                    .roles
+                    .isFresh(Objects.requireNonNull(lease), Borrower.withCallersWrites(route), isExplicitReplica);
+        } catch (RuntimeException e) {
+            throw Lender.translate(e);
+        }
+        return !mayBeStale;
+    }
 
     /** True for exactly one caller. */
-    final boolean end() {
-        return ENDED.compareAndSet(this, 0, 1);
+    boolean end() {
+        return ended.compareAndSet(false, true);
     }
 
-    final boolean hasEnded() {
-        return ended != 0;
+    boolean hasEnded() {
+        return ended.getPlain();
     }
 
-    static SQLException returned() {
-        return new SQLNonTransientConnectionException(
-                "The connection is closed: it has gone back to the pool, with all that came from it", "08003");
+    /** For the caller who has ended it. */
+    void giveBack() {
+        session.giveBack(this, Objects.requireNonNull(lease));
     }
 
-    final void enter() throws SQLException {
-        if (session.isCancelled()) {
-            throw hasEnded() ? returned() : session.refusal();
+    /** Likewise, while a call may be running. */
+    void abandon(Executor executor) {
+        if (lease == null) {
+            session.refuseWork();
+            executor.execute(session::cancel);
+            return;
         }
-        if (hasEnded()) {
-            throw returned();
+        try {
+            mayHaveCommitted();
+        } finally {
+            lease.abandon();
         }
-        if (!has(USED)) {
-            marks |= USED;
-            session.firstUse(this);
-        }
-        marks |= UNFINISHED;
     }
 
-    final IOException streamClosed() {
-        SQLException cause = hasEnded() ? returned() : session.refusal();
+    SQLException refusal() {
+        if (!hasEnded()) {
+            return session.refusal();
+        }
+        return handle.hasClosed()
+                ? Holding.closed()
+                : new SQLNonTransientException(
+                        "This object is closed: its connection went on to serve others when its statements had closed."
+                                + " Keep one open, or set hold to until-close",
+                        "55000");
+    }
+
+    IOException streamClosed() {
+        SQLException cause = refusal();
         return new IOException(cause.getMessage(), cause);
     }
 
+    /** Before each call of the driver. */
+    void enter() throws SQLException {
+        if (session.isCancelled() || hasEnded()) {
+            throw refusal();
+        }
+        if (!used) {
+            used = true;
+            session.firstUse(this);
+        }
+        transaction.called = true;
+    }
+
+    <T extends @Nullable Object> T run(Holding.Call<T> call) throws SQLException {
+        enter();
+        return watch(call);
+    }
+
+    /** For a call that begins no transaction. */
+    <T extends @Nullable Object> T peek(Holding.Call<T> call) throws SQLException {
+        boolean called = transaction.called;
+        try {
+            return run(call);
+        } finally {
+            transaction.called = called;
+        }
+    }
+
+    private <T extends @Nullable Object> T watch(Holding.Call<T> call) throws SQLException {
+        try {
+            return call.on(this);
+        } catch (SQLException e) {
+            throw failed(e);
+        } catch (Throwable e) {
+            broke(e, false);
+            throw e;
+        }
+    }
+
     /** The driver threw something other than an SQLException. See {@link JdbcSession#noteFault}. */
-    final void broke(Throwable failure, boolean mayBeMidMessage) {
+    void broke(Throwable failure, boolean mayBeMidMessage) {
         session.noteFault(failure, mayBeMidMessage || failure instanceof VirtualMachineError);
     }
 
-    final SQLException failed(SQLException failure) {
-        session.noteFailure(failure);
+    SQLException failed(SQLException failure) {
+        // The pool's own refusal, or a failure on a connection that may be the next holder's by now.
+        if (!hasEnded()) {
+            session.noteFailure(failure);
+        }
         return failure;
     }
 
-    final boolean has(int anyOf) {
-        return (marks & anyOf) != 0;
+    /** Throws if SQL issued now would run for another user or node than the caller asks for. */
+    void checkRoute() throws SQLException {
+        // A task is handed its connection by name. A borrowed one may be held for the caller by a framework.
+        if (lease != null || transaction.isExplicit()) {
+            session.routes.check(route, session.login, lease == null);
+        }
     }
 
-    final boolean isAutoCommit() {
-        return session.autoCommit != has(AUTO_COMMIT_FLIPPED);
+    /** Whole seconds, or zero for no limit. */
+    int statementTimeout() {
+        Duration timeout = lease == null ? null : lease.statementTimeout();
+        return timeout == null ? 0 : SessionSetup.seconds(timeout);
     }
 
-    /** As far as the pool has seen: a procedure can begin one too. */
-    final boolean inTransaction() {
-        return !isAutoCommit() || has(BEGINS);
-    }
-
-    final int classify(@Nullable String sql) {
+    int classify(@Nullable String sql) {
         // The session's state may be the next holder's by now.
         return sql == null || hasEnded() ? 0 : session.state.effectsOf(sql);
     }
 
-    final void beforeExecution(int effects, Statement statement, @Nullable String sql) throws SQLException {
+    void beforeExecution(int does, Statement statement, @Nullable String sql) throws SQLException {
         enter();
         checkRoute();
+        if ((does & LOOKS_BACK) != 0 && !hasRun && handle.hasRunElsewhere) {
+            throw new SQLNonTransientException(
+                    "This SQL asks about the statement before it, whose connection has gone on to serve others. Run"
+                            + " both in one transaction, or set hold to until-close",
+                    "55000");
+        }
+        if ((does & LOOKS_BACK) == 0 && !isFresh()) {
+            throw new SQLTransientException(
+                    "This statement was prepared on " + session.login.node()
+                            + ", a standby that has fallen behind. Prepare it again",
+                    "40001");
+        }
         try {
-            session.state.beforeExecution(effects, marks);
+            session.state.beforeExecution(does, effects | transaction.effects());
+            if ((does & (DOUBT | MAY_WRITE)) != 0 && (does & LOOKS_BACK) == 0) {
+                beforeUnseenWrite();
+            }
         } catch (SQLException e) {
             throw failed(e);
         }
-        if ((effects & (DOUBT | MAY_WRITE)) != 0) {
-            beforeUnusual(effects);
-        }
-        mayWrite(effects);
-        beforeTenantSql(effects);
+        mayWrite(does);
+        beforeTenantSql(does);
         // Even SQL that fails may have done a part of its work.
-        marks |= effects & LASTING;
+        effects |= does & (UNSEEN | DRAWS_KEY | UNDOABLE | UNREAD);
+        transaction.mayCommitWrites |= (does & (MAY_BE_WRITE | Effects.DEFINES)) != 0;
+        hasRun = true;
         session.activity.executing(sql);
         session.running = statement;
     }
 
-    private void beforeTenantSql(int effects) throws SQLException {
+    private void beforeTenantSql(int does) throws SQLException {
         try {
-            session.tenancy.beforeStatement(effects);
+            session.tenancy.beforeStatement(does);
         } catch (SQLException e) {
             throw failed(e);
         }
     }
 
     /** For a method in which the driver runs SQL of its own, whose meaning depends on the tenant. */
-    final <T extends @Nullable Object> T asTenant(Route.Call<T, SQLException> call) throws SQLException {
-        enter();
-        beforeTenantSql(0);
-        boolean succeeded = false;
+    <T extends @Nullable Object> T asTenant(Route.Call<T, SQLException> call) throws SQLException {
+        handle.lock.lock();
         try {
-            T result = call.call();
-            succeeded = true;
-            return result;
+            enter();
+            beforeTenantSql(0);
+            boolean succeeded = false;
+            try {
+                T result = call.call();
+                succeeded = true;
+                return result;
+            } finally {
+                afterTenantSql(succeeded);
+            }
         } finally {
-            afterTenantSql(succeeded);
+            handle.lock.unlock();
         }
     }
 
@@ -196,54 +372,28 @@ abstract class Loan {
         }
     }
 
-    final void beforePrepare() throws SQLException {
-        enter();
-        try {
-            session.tenancy.beforePrepare();
-        } catch (SQLException e) {
-            throw failed(e);
+    private void beforeUnseenWrite() throws SQLException {
+        if (isTask() && !transaction.mayHaveWritten) {
+            session.dialect.markWrites();
         }
+        transaction.mayHaveWritten = true;
     }
 
-    final void beforeTransactionEnds() throws SQLException {
-        enter();
-        try {
-            session.tenancy.beforeTransactionEnds();
-        } catch (SQLException e) {
-            throw failed(e);
-        }
-    }
-
-    private void beforeUnusual(int effects) throws SQLException {
-        try {
-            if ((effects & LOOKS_BACK) == 0) {
-                if (isTask() && !has(MAY_HAVE_WRITTEN)) {
-                    session.dialect.markWrites();
-                }
-                marks |= MAY_HAVE_WRITTEN;
-            }
-        } catch (SQLException e) {
-            throw failed(e);
-        }
-    }
-
-    final void executed(int effects) {
-        if ((effects & ENDS) != 0 || ((effects & BEGINS) != 0 && !inTransaction())) {
-            marks &= ~(WRITES | BEGINS | ((effects & (DOUBT | MAY_WRITE)) == 0 ? MAY_HAVE_WRITTEN : 0));
-        }
-        marks |= effects & (WRITES | BEGINS);
-    }
-
-    final void afterExecution(boolean succeeded) throws SQLException {
+    void afterExecution(int does, boolean succeeded) throws SQLException {
         Statement statement = session.running;
         session.running = null;
-        session.activity.inTransaction = inTransaction();
+        session.activity.inTransaction = transaction.isExplicit();
+        mayBeStale = true;
         try {
             if (succeeded && statement != null && serverReportsChange(statement)) {
+                effects |= DOUBT;
                 session.tenancy.forget();
             }
             afterTenantSql(succeeded);
         } finally {
+            if (!transaction.isExplicit() || (does & (ENDS | TRANSACTION_SQL)) != 0) {
+                transaction.noteCommit();
+            }
             mayHaveCommitted();
         }
     }
@@ -263,119 +413,115 @@ abstract class Loan {
         if (watch == null) {
             return;
         }
-        int effects = seen | session.state.unseenEffects();
-        watch.beforeWork(borrowedUnder(), effects);
+        int does = seen | session.state.unseenEffects();
+        watch.beforeWork(route, does);
         // Only the server can tell whether a routine writes, and a transaction takes the mode only as it begins.
-        boolean mayCallRoutine = (effects & (DOUBT | MAY_WRITE | DRAWS_KEY | BEGINS)) != 0 || inTransaction();
-        if (mayCallRoutine
-                && (effects & LOOKS_BACK) == 0
-                && watch.isUnguardedStandby(borrowedUnder())
-                && !isInReadOnlyMode()) {
-            loan().setReadOnly(true);
+        boolean mayCallRoutine = (does & (DOUBT | MAY_WRITE | DRAWS_KEY | BEGINS)) != 0 || transaction.isExplicit();
+        if (mayCallRoutine && (does & LOOKS_BACK) == 0 && watch.isUnguardedStandby(route)) {
+            watch(Holding.step(loan -> session.modes.reconcile(Setting.READ_ONLY, true)));
         }
-    }
-
-    /** Without asking the driver, which may ask the server. */
-    private boolean isInReadOnlyMode() {
-        return session.defaults.isDefault(Setting.READ_ONLY, (changedSettings & Setting.READ_ONLY.bit) == 0);
     }
 
     /** Keeps the writer's reads off standbys that lack its work. It must run before the holder learns of a commit. */
-    final void mayHaveCommitted() {
+    void mayHaveCommitted() {
         if (session.roleWatch != null) {
-            session.roleWatch.afterAnswer(!hasEnded() && (inTransaction() || has(UNWRAPPED)));
+            session.roleWatch.afterAnswer(!hasEnded() && (transaction.isExplicit() || unwrapped));
         }
     }
 
-    final void transactionEnded() {
-        marks &= ~(WRITES | BEGINS | MAY_HAVE_WRITTEN | UNFINISHED);
+    void commit() throws SQLException {
+        session.tenancy.beforeTransactionEnds();
+        transaction.noteCommit();
+        if (!mayCommitUnawaited() || !session.readCommits.send()) {
+            driverConnection.commit();
+        }
+        transactionEnded();
+    }
+
+    /** Whether nothing can depend on the commit's outcome or moment. A serializable read can still fail at its commit. */
+    private boolean mayCommitUnawaited() {
+        return hasRun
+                && !transaction.autoCommit
+                && !isOpaque()
+                && changedSettings == 0
+                && session.state.isPlainRead()
+                && !session.modes.is(Setting.ISOLATION, Connection.TRANSACTION_SERIALIZABLE);
+    }
+
+    void rollback() throws SQLException {
+        session.tenancy.beforeTransactionEnds();
+        driverConnection.rollback();
+        transactionEnded();
+    }
+
+    void setAutoCommit(boolean autoCommit) throws SQLException {
+        boolean changes = autoCommit != transaction.autoCommit;
+        if (changes) {
+            session.tenancy.beforeTransactionEnds();
+            transaction.noteCommit();
+        }
+        driverConnection.setAutoCommit(autoCommit);
+        if (changes && (autoCommit || !transaction.begunBySql)) {
+            transactionEnded();
+        }
+    }
+
+    private void transactionEnded() {
+        transaction.ended();
         session.activity.inTransaction = false;
         session.state.transactionEnded();
         if (session.roleWatch != null) {
-            session.roleWatch.afterAnswer(has(UNWRAPPED));
+            session.roleWatch.afterAnswer(unwrapped);
         }
     }
 
-    final void beforeRowChange() throws SQLException {
+    void beforeRowChange() throws SQLException {
         enter();
         checkRoute();
         // The driver writes the SQL, so the pool cannot tell which triggers it fires.
-        marks |= WRITES | DRAWS_KEY | (session.dialect.canReset() ? DOUBT : 0);
+        effects |= DRAWS_KEY | (session.dialect.canReset() ? DOUBT : 0);
+        transaction.executed(WRITES);
+        Commits.note();
         mayWrite(WRITES);
     }
 
     /** A large object may live on the server or only in the driver. */
-    final void beforeValueChange() throws SQLException {
+    void beforeValueChange() throws SQLException {
         enter();
         checkRoute();
-        beforeUnusual(DOUBT);
+        watch(Holding.step(Loan::beforeUnseenWrite));
+        transaction.mayCommitWrites = true;
         mayWrite(DOUBT);
     }
 
-    /** The holder is about to get one of the driver's own objects. */
-    final void beforeUnwrap() throws SQLException {
+    /** The holder is about to get one of the driver's own objects, through which it can commit unseen. */
+    void beforeUnwrap() throws SQLException {
         session.tenancy.beforeUnwrap();
+        session.state.beforeUnwrap();
         beforeValueChange();
-        marks |= UNWRAPPED | DRAWS_KEY;
+        Commits.note();
+        effects |= DRAWS_KEY;
+        unwrapped = true;
         session.activity.hasDriversObject = true;
     }
 
-    final Statement statement(Statement statement) {
-        return track(new LentStatement(loan(), statement, null));
+    /** For one that belongs to no statement of the holder's. */
+    @Nullable
+    ResultSet results(@Nullable ResultSet results) {
+        return results == null ? null : resources.track(new LentResultSet(this, results, null));
     }
 
-    final PreparedStatement prepared(PreparedStatement statement, String sql) {
-        return track(new LentPreparedStatement(loan(), statement, sql));
+    Statement statement(Statement statement) throws SQLException {
+        return resources.track(new LentStatement(this, statement, null)).limited();
     }
 
-    final CallableStatement callable(CallableStatement statement, String sql) {
-        return track(new LentCallableStatement(loan(), statement, sql));
+    PreparedStatement prepared(PreparedStatement statement, String sql) throws SQLException {
+        return (PreparedStatement)
+                resources.track(new LentPreparedStatement(this, statement, sql)).limited();
     }
 
-    /** Links only ever point to older resources, so not even a holder who races with itself can make a cycle. */
-    final <R extends Resource> R track(R resource) {
-        resource.older = newest;
-        newest = resource;
-        if (--untilSweep < 0) {
-            sweep(resource);
-        }
-        return resource;
-    }
-
-    /** Resources mostly close newest first. The others are dropped by the next sweep. */
-    final void forgetClosed() {
-        Resource resource = newest;
-        while (resource != null && resource.closed) {
-            resource = resource.older;
-            untilSweep++;
-        }
-        newest = resource;
-    }
-
-    private void sweep(Resource first) {
-        int open = 0;
-        Resource kept = first;
-        for (Resource resource = first.older; resource != null; resource = resource.older) {
-            if (resource.isOpen()) {
-                kept.older = resource;
-                kept = resource;
-                open++;
-            }
-        }
-        kept.older = null;
-        untilSweep = SWEEP_AFTER + open;
-    }
-
-    final boolean hasResources() {
-        return newest != null;
-    }
-
-    final void closeResources() throws SQLException {
-        for (Resource resource = newest; resource != null; resource = resource.older) {
-            if (!resource.closed) {
-                resource.closeInDriver();
-            }
-        }
-        newest = null;
+    CallableStatement callable(CallableStatement statement, String sql) throws SQLException {
+        return (CallableStatement)
+                resources.track(new LentCallableStatement(this, statement, sql)).limited();
     }
 }

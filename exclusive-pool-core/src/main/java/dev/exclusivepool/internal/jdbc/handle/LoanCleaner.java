@@ -1,16 +1,9 @@
 package dev.exclusivepool.internal.jdbc.handle;
 
-import static dev.exclusivepool.internal.jdbc.handle.Loan.AUTO_COMMIT_FLIPPED;
-import static dev.exclusivepool.internal.jdbc.handle.Loan.MAY_HAVE_WRITTEN;
-import static dev.exclusivepool.internal.jdbc.handle.Loan.UNFINISHED;
-import static dev.exclusivepool.internal.jdbc.handle.Loan.UNWRAPPED;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
-
+import dev.exclusivepool.Route;
 import dev.exclusivepool.Session.Condition;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import dev.exclusivepool.internal.jdbc.session.SessionState;
 import java.sql.Connection;
@@ -19,8 +12,6 @@ import java.time.Duration;
 
 /** Ends a loan on its connection, with no more round trips than the loan's marks call for. */
 final class LoanCleaner implements SessionState.Resident {
-    /** The marks after which the session or its transaction may not be as the driver's setters left it. */
-    private static final int UNSEEN = CHANGES | DOUBT | TRANSACTION_SQL | UNWRAPPED;
     /** Reading a large catalog takes longer than a check may. */
     private static final int UPKEEP_TIMEOUTS = 3;
 
@@ -42,23 +33,29 @@ final class LoanCleaner implements SessionState.Resident {
 
     /** Makes the connection fit for the next holder, or marks it unfit. Says whether a task's writes were lost. */
     boolean clean(Loan loan) {
-        boolean leftSomething = state.endLoan(loan.marks, loan.has(UNWRAPPED));
+        boolean leftSomething = state.endLoan(loan.effects | loan.transaction.effects(), loan.unwrapped);
         if (session.isInUse() || session.isBeingCancelledByHolder()) {
             // A cancel that is still on its way could hit the next holder.
             session.noteSpent();
         }
         if (session.condition() != Condition.REUSABLE) {
-            return loan.isTask() && loan.has(WRITES | MAY_HAVE_WRITTEN) && loan.inTransaction();
+            return loan.isTask() && mayHaveWritten(loan) && loan.transaction.isExplicit();
         }
-        boolean plain = !loan.has(UNSEEN | AUTO_COMMIT_FLIPPED)
+        boolean plain = !needsRollback(loan)
                 && loan.changedSettings == 0
-                && !loan.hasResources()
-                && (session.autoCommit || !needsRollback(loan))
-                && !leftSomething;
+                && !loan.resources.areOpen()
+                && !leftSomething
+                && session.modes.mayStay(Setting.READ_ONLY)
+                && session.modes.mayStay(Setting.ISOLATION)
+                && !(dialect.isBehindPooler() && session.modes.isChanged(Setting.ISOLATION));
         if (!plain) {
             return cleanThoroughly(loan);
         }
         try {
+            if (dialect.isBehindPooler()) {
+                // With some options the driver sets it in a session that other clients get.
+                session.modes.reconcile(Setting.READ_ONLY, null);
+            }
             connection.clearWarnings();
         } catch (SQLException | RuntimeException e) {
             noteUnclean(e);
@@ -66,32 +63,40 @@ final class LoanCleaner implements SessionState.Resident {
         return false;
     }
 
-    private boolean needsRollback(Loan loan) {
-        return loan.has(UNSEEN) || (!loan.isAutoCommit() && (loan.has(UNFINISHED) || dialect.tracksTransactions()));
+    private static boolean needsRollback(Loan loan) {
+        return loan.hasUnseenWork()
+                || loan.transaction.mayBeOpen()
+                || (loan.lentValues && loan.transaction.isExplicit());
+    }
+
+    private static boolean mayHaveWritten(Loan loan) {
+        return loan.transaction.wrote || loan.transaction.mayHaveWritten;
     }
 
     private boolean cleanThoroughly(Loan loan) {
         // A driver's object can write after the last commit. MySQL's counters cannot tell that from a write before it.
-        int mayLose = WRITES | MAY_HAVE_WRITTEN | (database.speaksMySql() ? 0 : UNWRAPPED);
-        boolean asks = loan.isTask() && loan.has(mayLose) && needsRollback(loan);
+        boolean mayLose = mayHaveWritten(loan) || (loan.unwrapped && !database.speaksMySql());
+        boolean asks = loan.isTask() && mayLose && needsRollback(loan);
         // What stands if the server cannot be asked.
-        boolean lostWrites = asks && loan.inTransaction();
+        boolean lostWrites = asks && loan.transaction.isExplicit();
         boolean clean = false;
         // An interrupt that was meant for the holder's work would break the driver's I/O.
         boolean interrupted = Thread.interrupted();
         try {
-            Dialect.Transfer transfer = loan.has(UNWRAPPED) ? dialect.openTransfer() : null;
+            Dialect.Transfer transfer = loan.unwrapped ? dialect.openTransfer() : null;
             if (transfer != null) {
-                return asks && (transfer == Dialect.Transfer.TO_SERVER || (loan.has(WRITES) && loan.inTransaction()));
+                return asks
+                        && (transfer == Dialect.Transfer.TO_SERVER
+                                || (loan.transaction.wrote && loan.transaction.isExplicit()));
             }
-            int changed = loan.changedSettings | session.limit(timeout);
-            loan.closeResources();
+            int changed = loan.changedSettings | session.modes.handOver() | session.limit(timeout);
+            loan.resources.closeAll();
             if (session.running != null) {
                 // Another of the holder's threads got in before its statement closed, and could run after the rollback.
                 return lostWrites;
             }
             if (asks) {
-                lostWrites = dialect.hasUncommittedWrites(loan.has(WRITES), loan.inTransaction());
+                lostWrites = dialect.hasUncommittedWrites(loan.transaction.wrote, loan.transaction.isExplicit());
             }
             if (needsRollback(loan)) {
                 dialect.rollBack();
@@ -111,9 +116,32 @@ final class LoanCleaner implements SessionState.Resident {
         return lostWrites;
     }
 
+    /** Before a loan, undoes what only now turns out to need it. False if the connection is spent instead. */
+    boolean catchUp(Route route) {
+        if (!state.beginLoan(route.userName())) {
+            return true;
+        }
+        boolean clean = false;
+        boolean interrupted = Thread.interrupted();
+        try {
+            clean = state.restoreNow(session.modes.handOver() | session.limit(timeout), this);
+            session.removeLimit();
+        } catch (SQLException | RuntimeException e) {
+            noteUnclean(e);
+        } finally {
+            if (!clean) {
+                session.noteSpent();
+            }
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+        return clean;
+    }
+
     /** Throws if the connection must not be lent again. */
     void upkeep() throws SQLException {
-        if (!state.upkeep(session.limit(timeout.multipliedBy(UPKEEP_TIMEOUTS)), this)) {
+        if (!state.upkeep(session.modes.handOver() | session.limit(timeout.multipliedBy(UPKEEP_TIMEOUTS)), this)) {
             throw new SQLException("The session could not be restored");
         }
         session.removeLimit();

@@ -11,7 +11,7 @@ abstract class Resource extends Guarded {
 
     boolean closed;
 
-    Resource(LentConnection loan, Object driverObject) {
+    Resource(Loan loan, Object driverObject) {
         super(loan, driverObject);
     }
 
@@ -32,7 +32,15 @@ abstract class Resource extends Guarded {
             throw e;
         }
         closed = true;
-        loan.forgetClosed();
+        // Another of the holder's threads may be in a statement, which then keeps the loan anyway.
+        if (loan.handle.lock.tryLock()) {
+            // A procedure may have written after the rows that it streamed.
+            if (!loan.hasEnded()) {
+                loan.mayHaveCommitted();
+            }
+
+            loan.handle.settleAndUnlock();
+        }
     }
 
     public final boolean isClosed() throws SQLException {

@@ -26,7 +26,7 @@ public final class RouteGuard {
         SlotPool pool = Objects.requireNonNull(slots);
         Route now;
         try {
-            now = ofTask ? Route.current() : pool.ambientRoute();
+            now = ofTask ? Route.bound() : pool.ambientRoute();
             if (now == borrowedUnder || !leadsElsewhere(pool, now, borrowedUnder, login)) {
                 return;
             }

@@ -9,6 +9,7 @@ import java.sql.Clob;
 import java.sql.NClob;
 import java.sql.Ref;
 import java.sql.ResultSet;
+import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.SQLXML;
 import java.sql.Struct;
@@ -49,13 +50,17 @@ final class Values {
 
     private Values() {}
 
-    static <T> @Nullable T guard(LentConnection loan, @Nullable T value, BiFunction<LentConnection, T, T> guard) {
-        return value == null || SELF_CONTAINED.contains(value.getClass().getName()) ? value : guard.apply(loan, value);
+    static <T> @Nullable T guard(Loan loan, @Nullable T value, BiFunction<Loan, T, T> guard) {
+        if (value == null || SELF_CONTAINED.contains(value.getClass().getName())) {
+            return value;
+        }
+        // An array is read at once, and a result's columns are seldom asked for after their statement.
+        loan.lentValues |= !(value instanceof Array || value instanceof ResultSetMetaData);
+        return guard.apply(loan, value);
     }
 
     /** Guards a value of the JDBC interface {@code type}, and keeps casts to the driver's types working. */
-    static <T> @Nullable T lend(
-            LentConnection loan, @Nullable T value, Class<T> type, BiFunction<LentConnection, T, T> guard) {
+    static <T> @Nullable T lend(Loan loan, @Nullable T value, Class<T> type, BiFunction<Loan, T, T> guard) {
         return value != null
                         && loan.session.isEmbeddedH2
                         && H2_LARGE_OBJECTS.contains(value.getClass().getName())
@@ -64,15 +69,14 @@ final class Values {
     }
 
     /** Likewise for a value that the holder had the connection create, and may yet write. */
-    static <T> @Nullable T lendCreated(
-            LentConnection loan, @Nullable T value, Class<T> type, BiFunction<LentConnection, T, T> guard) {
+    static <T> @Nullable T lendCreated(Loan loan, @Nullable T value, Class<T> type, BiFunction<Loan, T, T> guard) {
         T guarded = guard(loan, value, guard);
         return guarded instanceof Guarded own ? type.cast(DriverTypes.addTo(own, type)) : guarded;
     }
 
     /** Asking for a class of the driver's is a way to unwrap. */
     @SuppressWarnings("ReferenceEquality")
-    static <T> @Nullable T lend(LentConnection loan, @Nullable T value, Class<T> type) throws SQLException {
+    static <T> @Nullable T lend(Loan loan, @Nullable T value, Class<T> type) throws SQLException {
         if (value instanceof Blob blob && type == Blob.class) {
             // It may be a Clob too.
             return type.cast(lend(loan, blob, Blob.class, LentBlob::new));
@@ -88,14 +92,14 @@ final class Values {
         return value;
     }
 
-    static @Nullable Object lend(LentConnection loan, @Nullable Object value) {
+    static @Nullable Object lend(Loan loan, @Nullable Object value) {
         // Testing for a class is much cheaper than testing for an interface, and these are most values.
         return value == null || value instanceof String || value instanceof Number || value instanceof Date
                 ? value
                 : lendRare(loan, value);
     }
 
-    private static @Nullable Object lendRare(LentConnection loan, Object value) {
+    private static @Nullable Object lendRare(Loan loan, Object value) {
         if (value instanceof InputStream stream) {
             return guard(loan, stream, LentInputStream::new);
         } else if (value instanceof Reader reader) {
@@ -105,7 +109,7 @@ final class Values {
         } else if (value.getClass().getClassLoader() == null) {
             return value;
         } else if (value instanceof ResultSet results) {
-            return DriverTypes.addTo(loan.track(new LentResultSet(loan, results, null)), ResultSet.class);
+            return DriverTypes.addTo(loan.resources.track(new LentResultSet(loan, results, null)), ResultSet.class);
         } else if (value instanceof Array array) {
             return lend(loan, array, Array.class, LentArray::new);
         } else if (value instanceof NClob clob) {

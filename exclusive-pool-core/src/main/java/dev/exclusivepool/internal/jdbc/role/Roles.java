@@ -25,14 +25,10 @@ public final class Roles {
 
     private final PoolSettings settings;
     private final boolean replicas;
-    private final boolean readOnly;
+
     private final boolean readYourWrites;
     private final boolean readAllWrites;
     private final @Nullable RolePolicy policy;
-
-    public Roles(PoolSettings settings, boolean readOnly, boolean replicas, Duration maxLag, boolean readYourWrites) {
-        this(settings, readOnly, replicas, maxLag, readYourWrites, false);
-    }
 
     /** {@code readOnly}: whether the pool's connections start read-only, so that any site will do. */
     public Roles(
@@ -45,7 +41,7 @@ public final class Roles {
         this.readAllWrites = readAllWrites;
         this.settings = settings;
         this.replicas = replicas;
-        this.readOnly = readOnly;
+
         this.readYourWrites = replicas && readYourWrites;
         boolean sites =
                 settings.nodes().highAvailability() && !settings.nodes().sites().isEmpty() && !readOnly;
@@ -137,21 +133,6 @@ public final class Roles {
     public interface Lender {
         /** {@code waitedNanos} counts against the connection timeout. */
         Lease borrow(Route route, long waitedNanos);
-    }
-
-    /** Whether a borrow must be {@link #deferred}. */
-    public boolean defers(Route route) {
-        return replicas && route.nodeName() == null && !route.isPrimary();
-    }
-
-    /** A connection that borrows when it is first used, by which time it knows whether it is for reading only. */
-    public Connection deferred(Route route, Borrower borrower) {
-        return DeferredConnection.open(route, readOnly, borrower);
-    }
-
-    @FunctionalInterface
-    public interface Borrower {
-        Connection borrow(Route route) throws SQLException;
     }
 
     /**

@@ -37,6 +37,12 @@ public final class Defaults {
         return values.containsKey(setting);
     }
 
+    /** Asks the driver if it could not tell at the login, so that the caller gets its refusal. */
+    public Object get(Setting setting) throws SQLException {
+        Object value = values.get(setting);
+        return value != null ? value : Objects.requireNonNull(dialect.read(setting));
+    }
+
     public boolean isDefault(Setting setting, Object value) {
         return value.equals(values.get(setting));
     }

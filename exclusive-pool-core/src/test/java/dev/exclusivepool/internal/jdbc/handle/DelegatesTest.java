@@ -8,6 +8,7 @@ import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Hold;
 import dev.exclusivepool.jdbc.RecordingDriver;
 import dev.exclusivepool.jdbc.Sql;
 import java.io.InputStream;
@@ -88,8 +89,9 @@ class DelegatesTest {
 
     @BeforeEach
     void open() {
-        dataSource =
-                RecordingDriver.builder().build(PoolSettings.builder().count(1).build());
+        dataSource = RecordingDriver.builder()
+                .hold(Hold.UNTIL_CLOSE)
+                .build(PoolSettings.builder().count(1).build());
         CALLS.clear();
     }
 
@@ -103,7 +105,7 @@ class DelegatesTest {
     @MethodSource("types")
     void eachMethodReachesTheDriverAndReturnsNothingUnguarded(Class<?> type) throws Exception {
         for (Method method : methods(type)) {
-            if (ANSWERED_BY_THE_POOL.contains(method.getName()) || isKept(method)) {
+            if (isAnsweredByThePool(method) || isKept(method)) {
                 continue;
             }
             try (Connection connection = dataSource.getConnection()) {
@@ -146,6 +148,10 @@ class DelegatesTest {
         }
     }
 
+    private static boolean isAnsweredByThePool(Method method) {
+        return ANSWERED_BY_THE_POOL.contains(method.getName()) || method.getReturnType() == DatabaseMetaData.class;
+    }
+
     private static boolean isKept(Method method) {
         return method.getDeclaringClass() == Struct.class
                 && method.getName().equals("getAttributes")
@@ -159,9 +165,9 @@ class DelegatesTest {
             struct = (RecordingDriver.OwnStruct) connection.createStruct("t", new Object[0]);
             struct.ownName();
             assertThat(CALLS.getLast().name()).isEqualTo("ownName");
-            assertThat(((Loan) connection).has(Loan.UNWRAPPED)).isFalse();
+            assertThat(((Handle) connection).loan().unwrapped).isFalse();
             struct.ownConnection();
-            assertThat(((Loan) connection).has(Loan.UNWRAPPED)).isTrue();
+            assertThat(((Handle) connection).loan().unwrapped).isTrue();
         }
         CALLS.clear();
         assertThat(struct.getAttributes()).containsExactly(7);
@@ -173,7 +179,7 @@ class DelegatesTest {
     @MethodSource("types")
     void anErrorOutOfAnyMethodEndsTheConnection(Class<?> type) throws Exception {
         for (Method method : methods(type)) {
-            if (ANSWERED_BY_THE_POOL.contains(method.getName())
+            if (isAnsweredByThePool(method)
                     || isKept(method)
                     || method.getExceptionTypes().length == 0
                     || method.getName().matches("isClosed|isWrapperFor|cancel")) {
@@ -238,7 +244,7 @@ class DelegatesTest {
             Statement statement = connection.createStatement();
             assertThat(statement.executeQuery("select 1").getStatement()).isSameAs(statement);
             assertThat(statement.getConnection()).isSameAs(connection);
-            assertThat(connection.unwrap(LentConnection.class)).isSameAs(connection);
+            assertThat(connection.unwrap(Handle.class)).isSameAs(connection);
             assertThat(connection.getMetaData().getConnection()).isSameAs(connection);
             assertThat(connection.getMetaData().getSchemas().getStatement().getConnection())
                     .isSameAs(connection);
@@ -272,10 +278,12 @@ class DelegatesTest {
 
     @Test
     void anUntouchedConnectionCostsNoCallToTheDriver() throws Exception {
-        dataSource.getConnection().close();
-        CALLS.clear();
-        dataSource.getConnection().close();
-        assertThat(CALLS).isEmpty();
+        try (ExclusiveDataSource lazy =
+                RecordingDriver.builder().build(PoolSettings.builder().count(1).build())) {
+            CALLS.clear();
+            lazy.getConnection().close();
+            assertThat(CALLS).isEmpty();
+        }
     }
 
     @Test

@@ -42,13 +42,14 @@ class HolderTest {
     }
 
     private static JdbcSession sessionOf(Connection connection) {
-        return ((Loan) connection).session;
+        return ((Handle) connection).loan().session;
     }
 
     @Test
     void theLastStatementIsTheHoldersOwnAndHasNoLiterals() throws SQLException {
         JdbcSession session;
         try (Connection connection = pool.getConnection()) {
+            connection.createStatement();
             session = sessionOf(connection);
             assertThat(session.lastStatement()).isNull();
             assertThat(session.serverSession()).isEqualTo(ask(connection, "select pg_backend_pid()"));

@@ -11,6 +11,7 @@ import dev.exclusivepool.Shard;
 import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.SessionReset;
+import dev.exclusivepool.jdbc.Sql;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -103,7 +104,7 @@ abstract class SwitchContract {
     }
 
     static Connection borrow(String tenant, ExclusiveDataSource dataSource) throws SQLException {
-        return Route.user(tenant).call(dataSource::getConnection);
+        return Route.user(tenant).call(() -> Sql.hold(dataSource));
     }
 
     final String tenantOf(Connection connection) throws SQLException {
@@ -136,7 +137,7 @@ abstract class SwitchContract {
                 .toList()) {
             assertThat(askAs(tenant, pool, "select " + settingExpression())).isEqualTo(tenant);
         }
-        assertThatThrownBy(() -> borrow("a\uD800", pool)).hasMessageContaining("not valid Unicode");
+        assertThatThrownBy(() -> askAs("a\uD800", pool, "select 1")).hasMessageContaining("not valid Unicode");
     }
 
     @Test

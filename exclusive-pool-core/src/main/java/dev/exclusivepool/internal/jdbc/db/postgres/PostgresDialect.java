@@ -2,6 +2,7 @@ package dev.exclusivepool.internal.jdbc.db.postgres;
 
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.ReadCommits;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.sql.CatalogSource;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
@@ -232,6 +233,12 @@ public final class PostgresDialect extends Dialect {
 
     private static boolean isRefusal(SQLException failure) {
         return String.valueOf(failure.getSQLState()).matches("(42|0A).*");
+    }
+
+    /** A pooler could give the server's session to another client between the commit and the next statement. */
+    @Override
+    public ReadCommits readCommits() {
+        return driver == null || isBehindPooler() ? ReadCommits.NONE : PostgresReadCommits.of(connection);
     }
 
     @Override

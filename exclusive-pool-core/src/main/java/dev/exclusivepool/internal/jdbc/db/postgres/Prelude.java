@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,19 +18,26 @@ import org.jspecify.annotations.Nullable;
  * that no rollback of the holder's can undo it. The lack of a Sync means that, should it fail, the server skips all that
  * the driver sent after it; the connection then ends. So nothing ever runs without the command having taken effect.
  *
- * <p>The driver's lock guards the streams, and {@link #queue} is called only while the driver is idle.
+ * <p>It also sends a COMMIT that nobody waits for, and drops that answer whenever it comes.
+ *
+ * <p>The driver's lock guards the streams, and the other methods are called only while the driver is idle.
  */
 final class Prelude {
     private static final byte[] BEGIN = messages("BEGIN");
     private static final byte[] COMMIT = messages("COMMIT");
+    private static final byte[] LONE_COMMIT = "Q\0\0\0\13COMMIT\0".getBytes(US_ASCII);
     private static final int HEADER = 5;
 
-    final InputStream input;
+    final Answers input;
     final OutputStream output;
 
-    private byte @Nullable [] queued;
+    private volatile byte @Nullable [] queued;
     /** The commands that were sent and have not completed. */
-    private int unanswered;
+    private final AtomicInteger unanswered = new AtomicInteger();
+    /** Whether the answer to {@link #commit} has yet to be dropped. */
+    private boolean committing;
+    /** Whether the driver has been seen to read an answer through these streams. */
+    private boolean isRead;
 
     Prelude(InputStream fromServer, OutputStream toServer) {
         input = new Answers(fromServer);
@@ -43,7 +51,23 @@ final class Prelude {
 
     /** Whether every command has been sent, and has completed. */
     boolean isAnswered() {
-        return queued == null && unanswered == 0;
+        return queued == null && unanswered.get() == 0;
+    }
+
+    /** Sends a COMMIT, unless the driver might read the answer as that to its next query. */
+    boolean commit() throws IOException {
+        if (!isRead || committing || !isAnswered()) {
+            return false;
+        }
+        committing = true;
+        output.write(LONE_COMMIT);
+        output.flush();
+        return true;
+    }
+
+    /** Called when the server has sent something. Says whether that was the answer to {@link #commit}, and no more. */
+    boolean dropAnswer() throws IOException {
+        return committing && input.readAhead();
     }
 
     /** Parse, Bind and Execute, of the unnamed statement and portal. */
@@ -80,8 +104,8 @@ final class Prelude {
                 out.write(bytes, offset, length);
                 return;
             }
+            unanswered.addAndGet(3);
             queued = null;
-            unanswered += 3;
             out.write(ByteBuffer.allocate(BEGIN.length + command.length + COMMIT.length + length)
                     .put(BEGIN)
                     .put(command)
@@ -92,8 +116,10 @@ final class Prelude {
     }
 
     /** Follows every message's bounds, since a read may end anywhere, and a notification may come at any time. */
-    private final class Answers extends InputStream {
+    final class Answers extends InputStream {
         private final InputStream in;
+        /** What {@link #readAhead} met that is the driver's. */
+        private ByteBuffer ahead = ByteBuffer.allocate(0);
         /** How much of the current message's header has been read. */
         private int header;
         /** Its length while the header is read, and then what is left of its body. */
@@ -114,7 +140,10 @@ final class Prelude {
 
         @Override
         public int read(byte[] bytes, int offset, int length) throws IOException {
-            int kept = 0;
+            int kept = Math.min(length, ahead.remaining());
+            if (kept > 0) {
+                ahead.get(bytes, offset, kept);
+            }
             while (kept == 0 && length > 0) {
                 if (failed && header == 0) {
                     throw new IOException("The tenant could not be set, so the server ran nothing after that");
@@ -126,6 +155,18 @@ final class Prelude {
                 kept = filter(bytes, offset, offset + read) - offset;
             }
             return kept;
+        }
+
+        private boolean readAhead() throws IOException {
+            byte[] bytes = new byte[128];
+            while (!ahead.hasRemaining() && (committing || (hidden && header != 0))) {
+                int read = in.read(bytes);
+                if (read < 0) {
+                    return false;
+                }
+                ahead = ByteBuffer.wrap(bytes, 0, filter(bytes, 0, read));
+            }
+            return !ahead.hasRemaining();
         }
 
         /** Moves the driver's bytes to the front, and returns where they end. The server's error is the last of them. */
@@ -154,11 +195,19 @@ final class Prelude {
         }
 
         private void readHeader(byte next) {
-            if (header == 0) {
+            if (header == 0 && committing) {
+                // All up to ReadyForQuery, but for what may come at any time. An error cannot matter to a transaction
+                // that only read.
+                hidden = next != 'A' && next != 'S';
+                committing = next != 'Z';
+            } else if (header == 0) {
+                isRead = true;
                 // ParseComplete, BindComplete and CommandComplete.
-                hidden = unanswered > 0 && (next == '1' || next == '2' || next == 'C');
-                failed = unanswered > 0 && next == 'E';
-                unanswered -= hidden && next == 'C' ? 1 : 0;
+                hidden = unanswered.getPlain() > 0 && (next == '1' || next == '2' || next == 'C');
+                failed = unanswered.getPlain() > 0 && next == 'E';
+                if (hidden && next == 'C') {
+                    unanswered.decrementAndGet();
+                }
             } else {
                 remaining = (remaining << 8 | (next & 0xff)) - (header == HEADER - 1 ? Integer.BYTES : 0);
             }
@@ -167,7 +216,9 @@ final class Prelude {
 
         @Override
         public int available() throws IOException {
-            return unanswered > 0 ? 0 : in.available();
+            return ahead.hasRemaining() || unanswered.getPlain() > 0 || committing || (hidden && header != 0)
+                    ? ahead.remaining()
+                    : in.available();
         }
 
         @Override
