@@ -85,6 +85,7 @@ final class Election {
         List<Peer> fit = Stream.concat(Stream.ofNullable(owner), spare.stream())
                 .filter(peer -> !isSeated(peer) && peer.current() != null && mayWrite(peer))
                 .filter(peer -> !oneCluster || last == null || isSameCluster(peer, last))
+                .filter(peer -> !peer.isReplica() || peer.equals(owner) || (owner != null && isRing(owner, peer)))
                 // A site is kept for the seat of the node that it succeeded.
                 .filter(peer -> own.stream().noneMatch(node -> !node.equals(owner) && peer.equals(node.successor)))
                 .sorted(Comparator.comparing((Peer peer) -> !peer.isPromoted()).thenComparing(Peer::isReplica))
@@ -93,6 +94,16 @@ final class Election {
                 && fit.size() > 1
                 && fit.get(0).isPromoted() == fit.get(1).isPromoted();
         return fit.isEmpty() || tie ? null : fit.get(0);
+    }
+
+    /** Two writable servers that replicate each other. Any other replica's writes would never reach its primary. */
+    private static boolean isRing(Peer node, Peer site) {
+        return node.isWritable()
+                && (node.isReplica()
+                        || (node.lineage().timeline() == 0
+                                && node.lineage()
+                                        .sources()
+                                        .contains(site.lineage().id())));
     }
 
     private void findSuccessor(Peer peer, List<Peer> all, List<Peer> own) {

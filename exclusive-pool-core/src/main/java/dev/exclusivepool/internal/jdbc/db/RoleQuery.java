@@ -1,6 +1,6 @@
 package dev.exclusivepool.internal.jdbc.db;
 
-import dev.exclusivepool.internal.jdbc.db.mysql.MariaDbRole;
+import dev.exclusivepool.internal.jdbc.db.mysql.MySqlFamilyRole;
 import dev.exclusivepool.internal.jdbc.db.postgres.PostgresRole;
 import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.Reading.Log;
@@ -27,13 +27,18 @@ public interface RoleQuery {
         if (name.startsWith("postgresql")) {
             return PostgresRole.queries(usersOwnUrl);
         }
-        return name.contains("mariadb") || name.startsWith("mysql") ? MariaDbRole.queries(server) : List.of(METADATA);
+        return name.contains("mariadb") || name.startsWith("mysql")
+                ? MySqlFamilyRole.queries(server)
+                : List.of(METADATA);
     }
 
     /** Whether a standby may take a write all the same, as from a privileged login. */
     default boolean mayTakeWritesAsStandby() {
         return false;
     }
+
+    /** Puts the session into or out of read-only mode, if the driver would keep that mode to itself. */
+    default void passReadOnlyOn(Connection connection, boolean readOnly) throws SQLException {}
 
     /** One that tells enough to send reads to standbys. Its two questions are put for reads, so they must be cheap. */
     interface WithPositions extends RoleQuery {

@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.jdbc.role;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
@@ -41,6 +42,9 @@ public final class RoleWatch {
 
     private final List<String> clients = new ArrayList<>(2);
 
+    private boolean guarded;
+    private boolean guardHolds;
+
     RoleWatch(
             RolePolicy policy,
             Login login,
@@ -72,6 +76,9 @@ public final class RoleWatch {
      * @throws SQLException if it is a write that a standby would take
      */
     public void beforeWork(Route borrowedUnder, int effects) throws SQLException {
+        if ((effects & LOOKS_BACK) == 0) {
+            guard(isUnguardedStandby(borrowedUnder));
+        }
         // SQL that ends a transaction does not show what it wrote before that, and MariaDB's definitions end one.
         if ((effects & (WRITES | DOUBT | MAY_WRITE | DRAWS_KEY | ENDS)) == 0) {
             return;
@@ -91,6 +98,15 @@ public final class RoleWatch {
         addClient(Route.bound().clientKey());
     }
 
+    /** Only the server can tell whether a routine writes. A reset may have undone the mode since the last transaction. */
+    private void guard(boolean standby) throws SQLException {
+        if (standby ? !guardHolds : guarded) {
+            query.passReadOnlyOn(connection, standby);
+            guarded = standby;
+            guardHolds = standby;
+        }
+    }
+
     private void addClient(@Nullable String key) {
         if (key != null && !clients.contains(key)) {
             clients.add(key);
@@ -103,6 +119,7 @@ public final class RoleWatch {
      * @param more whether what the holder has done so far may still lead to a commit
      */
     public void afterAnswer(boolean more) {
+        guardHolds &= more;
         String user = writer;
         if (user == null) {
             return;

@@ -25,7 +25,6 @@ public final class Roles {
 
     private final PoolSettings settings;
     private final boolean replicas;
-
     private final boolean readYourWrites;
     private final boolean readAllWrites;
     private final @Nullable RolePolicy policy;
@@ -41,7 +40,6 @@ public final class Roles {
         this.readAllWrites = readAllWrites;
         this.settings = settings;
         this.replicas = replicas;
-
         this.readYourWrites = replicas && readYourWrites;
         boolean sites =
                 settings.nodes().highAvailability() && !settings.nodes().sites().isEmpty() && !readOnly;
@@ -135,6 +133,11 @@ public final class Roles {
         Lease borrow(Route route, long waitedNanos);
     }
 
+    public @Nullable RoleWatch loggedIn(Login login, dev.exclusivepool.internal.jdbc.db.Dialect dialect)
+            throws SQLException {
+        return loggedIn(login, dialect.connection);
+    }
+
     /**
      * Reads the role through a new connection, before it is lent.
      *
@@ -167,7 +170,7 @@ public final class Roles {
             }
         }
         throw new SQLException(
-                "replicas.enabled needs PostgreSQL's streaming replication or MariaDB's GTID replication, but "
+                "replicas.enabled needs PostgreSQL's streaming replication or MariaDB's or MySQL's GTID replication, but "
                         + login.node()
                         + (refusal == null ? " is " + product : " does not tell its role: " + refusal.getMessage()),
                 "42000",

@@ -10,6 +10,7 @@ import dev.exclusivepool.internal.node.Reading.Access;
 import dev.exclusivepool.internal.node.Reading.Lineage;
 import dev.exclusivepool.internal.node.Reading.Log;
 import java.sql.Connection;
+import java.sql.DatabaseMetaData;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
@@ -19,7 +20,7 @@ import java.util.Optional;
  * MariaDB's role and place in the binary log. It has no timelines, but the number of transactions that a primary had
  * replayed when it stopped being a replica rises with each promotion just as well.
  */
-public final class MariaDbRole implements RoleQuery.WithPositions {
+final class MariaDbRole extends MySqlFamilyRole implements RoleQuery.WithPositions {
     /** The sums stand in a table of their own: in one select list with them, read_only reads as 0. */
     private static final String FULL = """
             select @@global.read_only, @@global.server_id, @@global.gtid_current_pos, @@global.gtid_slave_pos,
@@ -29,30 +30,8 @@ public final class MariaDbRole implements RoleQuery.WithPositions {
                 from information_schema.global_status where variable_name in ('SLAVES_RUNNING', 'UPTIME')) status
             limit 1""";
 
-    private MariaDbRole() {}
-
-    public static List<RoleQuery> queries(java.sql.DatabaseMetaData server) throws SQLException {
-        RoleQuery plain = new RoleQuery() {
-            @Override
-            public Reading read(Connection connection) throws SQLException {
-                return RoleQuery.firstRow(
-                        connection, "select @@global.read_only", row -> Reading.plain(isOff(row.getString(1))));
-            }
-
-            @Override
-            public boolean mayTakeWritesAsStandby() {
-                return true;
-            }
-        };
-        return server.getDatabaseProductVersion().contains("MariaDB")
-                        || server.getDatabaseProductName().contains("MariaDB")
-                ? List.of(new MariaDbRole(), plain, METADATA)
-                : List.of(plain, METADATA);
-    }
-
-    @Override
-    public boolean mayTakeWritesAsStandby() {
-        return true;
+    MariaDbRole(DatabaseMetaData server) throws SQLException {
+        super(server);
     }
 
     @Override
@@ -85,10 +64,6 @@ public final class MariaDbRole implements RoleQuery.WithPositions {
 
     private static Log logOf(List<Gtid> gtids) {
         return Log.at(new Position(gtids.stream().collect(toMap(Gtid::domain, Gtid::sequence, Math::max))));
-    }
-
-    private static boolean isOff(String value) {
-        return value.equals("0") || value.equalsIgnoreCase("off");
     }
 
     static Reading parse(
