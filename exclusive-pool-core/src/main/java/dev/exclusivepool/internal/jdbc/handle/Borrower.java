@@ -176,6 +176,7 @@ final class Borrower {
                 usable = session.cleaner.catchUp(chosen);
                 if (usable) {
                     lender.loans.increment();
+                    session.limitStatements(lease.statementTimeout());
                     Loan loan = new Loan(handle, session, lease, chosen, reading);
                     loan.isExplicitReplica = asksForReplica();
                     replicaInScopeOnly |= inScope && Route.bound().isReplica();

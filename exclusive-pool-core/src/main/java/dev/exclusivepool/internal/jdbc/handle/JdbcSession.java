@@ -60,6 +60,8 @@ public final class JdbcSession implements Session<Connection>, Askable {
     /** The driver's statement while it executes. Plain: whoever cancels looks again and again. */
     @Nullable
     Statement running;
+    /** The holder's, in whole seconds; zero for none. */
+    int statementTimeout;
 
     private final Database database;
     private final PoolSettings.Timeouts timeouts;
@@ -310,6 +312,11 @@ public final class JdbcSession implements Session<Connection>, Askable {
         if (condition == Condition.REUSABLE) {
             condition = Condition.SPENT;
         }
+    }
+
+    @Override
+    public void limitStatements(@Nullable Duration timeout) {
+        statementTimeout = timeout == null ? 0 : SessionSetup.seconds(timeout);
     }
 
     @Override

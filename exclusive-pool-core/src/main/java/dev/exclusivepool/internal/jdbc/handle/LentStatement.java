@@ -107,7 +107,7 @@ class LentStatement extends StatementDelegate {
 
     /** Gives a new statement its user's timeout. */
     final LentStatement limited() throws SQLException {
-        if (loan.statementTimeout() > 0) {
+        if (loan.session.statementTimeout > 0) {
             setQueryTimeout(0);
         }
         return this;
@@ -115,7 +115,7 @@ class LentStatement extends StatementDelegate {
 
     @Override
     public final void setQueryTimeout(int seconds) throws SQLException {
-        int limit = loan.statementTimeout();
+        int limit = loan.session.statementTimeout;
         super.setQueryTimeout(limit > 0 && (seconds == 0 || seconds > limit) ? limit : seconds);
         if (loan.session.defaults.has(Setting.QUERY_TIMEOUT)) {
             loan.changedSettings |= Setting.QUERY_TIMEOUT.bit;

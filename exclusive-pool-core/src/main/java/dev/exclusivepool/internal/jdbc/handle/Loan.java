@@ -17,7 +17,6 @@ import dev.exclusivepool.Session.Condition;
 import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.role.RoleWatch;
-import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
 import java.io.IOException;
 import java.sql.CallableStatement;
@@ -28,7 +27,6 @@ import java.sql.SQLException;
 import java.sql.SQLNonTransientException;
 import java.sql.SQLTransientException;
 import java.sql.Statement;
-import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -286,12 +284,6 @@ final class Loan {
         if (lease != null || transaction.isExplicit()) {
             session.routes.check(route, session.login, lease == null);
         }
-    }
-
-    /** Whole seconds, or zero for no limit. */
-    int statementTimeout() {
-        Duration timeout = lease == null ? null : lease.statementTimeout();
-        return timeout == null ? 0 : SessionSetup.seconds(timeout);
     }
 
     int classify(@Nullable String sql) {
