@@ -23,11 +23,13 @@ final class AheadOfTime implements RuntimeHintsRegistrar {
             ExclusivePoolProperties.User.class,
             ExclusivePoolProperties.SharedLogin.class,
             ExclusivePoolProperties.Replicas.class,
+            ExclusivePoolProperties.Tenants.class,
             RealtimePoolProperties.class,
             RealtimePoolProperties.OwnCap.class,
             RealtimePoolProperties.Shared.class,
             HikariSettings.class,
-            OnPoolType.Switch.class);
+            OnPoolType.Switch.class,
+            OnPoolType.Tenancy.class);
 
     /** Ours with fields that are updated atomically, and others' that keep what the pool needs behind no getter. */
     private static final List<String> PRIVATE_FIELDS = List.of(

@@ -13,7 +13,7 @@ import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.jdbc.DataSourceUnwrapper;
 
 /** Finds the pool behind a DataSource bean, which proxies and wrappers may hide. */
-final class DataSourceBeans {
+public final class DataSourceBeans {
     private DataSourceBeans() {}
 
     /** Null if the bean is another kind of DataSource. */
@@ -41,7 +41,8 @@ final class DataSourceBeans {
         });
     }
 
-    static @Nullable ExclusiveDataSource unwrap(DataSource source) {
+    /** Null if it is another kind of DataSource. */
+    public static @Nullable ExclusiveDataSource unwrap(DataSource source) {
         ExclusiveDataSource found = DataSourceUnwrapper.unwrap(source, ExclusiveDataSource.class);
         try {
             // Boot asks a JDBC wrapper only for interfaces.

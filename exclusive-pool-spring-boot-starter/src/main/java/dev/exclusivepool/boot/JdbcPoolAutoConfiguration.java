@@ -82,12 +82,6 @@ public final class JdbcPoolAutoConfiguration {
         BootDatabase.Details jdbcConnectionDetails(BootDatabase boot) {
             return new BootDatabase.Details(boot);
         }
-
-        @Bean
-        @ConditionalOnMissingBean(JdbcPool.class)
-        static LazyFetch exclusivePoolLazyFetch(Environment environment) {
-            return new LazyFetch(environment);
-        }
     }
 
     @Bean(name = "exclusivePool", destroyMethod = "")

@@ -17,6 +17,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Hashtable;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import javax.naming.Context;
@@ -26,6 +27,8 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.h2.jdbcx.JdbcDataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
@@ -174,15 +177,16 @@ class BeansTest {
         }
     }
 
-    @Test
-    void aLazyDataSourceBorrowsAtTheFirstStatement() throws SQLException {
+    @ParameterizedTest
+    @CsvSource({", , 0", "lazy, , 0", "EAGER, , 1", ", until-close, 1", "eager, while-used, 0"})
+    void aBorrowOccupiesAConnectionAtOnceOnlyOnRequest(String fetch, String hold, int active) throws SQLException {
         try (var context = TestApp.onH2()
-                        .set("spring.datasource.connection-fetch=lazy", "exclusive.pool.users=alice")
+                        .set("spring.datasource.connection-fetch=" + Objects.toString(fetch, ""))
+                        .set("exclusive.pool.hold=" + Objects.toString(hold, ""))
                         .start();
                 Connection connection = context.getBean(DataSource.class).getConnection()) {
-            assertThat(TestApp.pool(context).counts().active()).isZero();
-            Route.defaultUser().run(() -> connection.createStatement().close());
-            assertThat(TestApp.pool(context).counts().active()).isEqualTo(1);
+            assertThat(TestApp.pool(context).counts().active()).isEqualTo(active);
+            assertThat(connection.createStatement().execute("select 1")).isTrue();
         }
     }
 

@@ -6,10 +6,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.boot.RealDatabaseTest.Note;
+import dev.exclusivepool.boot.test.AsUser;
 import jakarta.persistence.EntityManager;
 import java.util.List;
 import java.util.function.Consumer;
 import javax.sql.DataSource;
+import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
 import org.springframework.beans.factory.annotation.Autowired;
@@ -32,6 +34,7 @@ import org.springframework.test.context.ContextConfiguration;
 import org.springframework.test.context.DynamicPropertyRegistry;
 import org.springframework.test.context.DynamicPropertySource;
 import org.springframework.test.context.TestPropertySource;
+import org.springframework.test.context.transaction.TestTransaction;
 import org.springframework.transaction.annotation.Propagation;
 import org.springframework.transaction.annotation.Transactional;
 import org.springframework.transaction.support.TransactionTemplate;
@@ -166,8 +169,45 @@ class SlicesTest {
     }
 
     @Nested
-    @TestPropertySource(properties = "spring.datasource.connection-fetch=lazy")
-    class WithJpaAndLazyConnections extends Jpa {}
+    @TestPropertySource(properties = "spring.datasource.connection-fetch=eager")
+    class WithJpaAndEagerConnections extends Jpa {}
+
+    @Nested
+    @JdbcTest(properties = {"spring.datasource.url=jdbc:h2:mem:as-user", "exclusive.pool.shared-login.setting=tenant"})
+    @AutoConfigureTestDatabase(replace = AutoConfigureTestDatabase.Replace.NONE)
+    @AsUser("acme")
+    class AsAUser extends Slice {
+        @Test
+        void theClassNamesTheUserOfTheTestsTransaction() {
+            assertThat(TestTransaction.isActive()).isTrue();
+            assertThat(tenant()).isEqualTo("acme");
+        }
+
+        @Test
+        @AsUser("globex")
+        void aMethodOverridesIt() {
+            assertThat(tenant()).isEqualTo("globex");
+        }
+
+        @Test
+        @AsUser
+        void withoutANameItIsThePlainLogin() {
+            assertThat(tenant()).isNull();
+        }
+
+        @AfterAll
+        static void theRouteIsGone() {
+            assertThat(Route.bound()).isEqualTo(Route.open());
+        }
+
+        private Object tenant() {
+            return context.getBean(JdbcClient.class)
+                    .sql("select @tenant")
+                    .query()
+                    .singleColumn()
+                    .get(0);
+        }
+    }
 
     /** Registers connection details as {@code @ServiceConnection} does. */
     static class Container implements ImportBeanDefinitionRegistrar {

@@ -6,6 +6,7 @@ import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.UserDirectory;
 import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -63,13 +64,21 @@ final class JdbcLogins {
         if (directory == null || directory instanceof CredentialsProvider) {
             return directory;
         }
-        return name -> {
-            UserProfile profile = directory.find(name);
-            try {
-                return profile == null ? null : complete(name, profile);
-            } catch (IllegalArgumentException badUrl) {
-                // The pool refuses this user when it looks for the URL's node. The directory itself has not failed.
-                return profile;
+        return new UserDirectory() {
+            @Override
+            public @Nullable Collection<String> names() throws Exception {
+                return directory.names();
+            }
+
+            @Override
+            public @Nullable UserProfile find(String name) throws Exception {
+                UserProfile profile = directory.find(name);
+                try {
+                    return profile == null ? null : complete(name, profile);
+                } catch (IllegalArgumentException badUrl) {
+                    // The pool refuses this user when it looks for the URL's node. The directory itself has not failed.
+                    return profile;
+                }
             }
         };
     }

@@ -5,11 +5,14 @@ import dev.exclusivepool.RouteResolver;
 import java.math.BigInteger;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.security.authentication.AuthenticationTrustResolver;
 import org.springframework.security.authentication.AuthenticationTrustResolverImpl;
 import org.springframework.security.core.Authentication;
 import org.springframework.security.core.context.SecurityContextHolder;
+import org.springframework.security.core.context.SecurityContextHolderStrategy;
 import org.springframework.security.oauth2.core.ClaimAccessor;
 import org.springframework.security.oauth2.core.OAuth2AuthenticatedPrincipal;
 
@@ -21,19 +24,24 @@ final class SecurityUser implements RouteResolver {
     private static final AuthenticationTrustResolver TRUST = new AuthenticationTrustResolverImpl();
 
     private final @Nullable String claim;
+    private final Supplier<SecurityContextHolderStrategy> contexts;
 
     /** With no claim, the user is the principal's name. */
-    SecurityUser(@Nullable String claim) {
+    SecurityUser(@Nullable String claim, BeanFactory beans) {
+        SecurityContextHolderStrategy own =
+                beans.getBeanProvider(SecurityContextHolderStrategy.class).getIfUnique();
+        // The static one may still be replaced after the pool has opened.
+        this.contexts = own != null ? () -> own : SecurityContextHolder::getContextHolderStrategy;
         this.claim = claim;
     }
 
     @Override
     public @Nullable Route resolve() {
         // A security context may be loaded on first use, from a session store that reads through this pool.
-        if (Route.current().hasUser()) {
+        if (Route.bound().hasUser()) {
             return null;
         }
-        Authentication authentication = SecurityContextHolder.getContext().getAuthentication();
+        Authentication authentication = contexts.get().getContext().getAuthentication();
         if (authentication == null || !TRUST.isAuthenticated(authentication)) {
             return null;
         }
