@@ -1,6 +1,5 @@
 package dev.exclusivepool.boot.tenant;
 
-import java.util.Optional;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
@@ -21,6 +20,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -80,8 +80,9 @@ public final class Tenants {
                 new TreeSet<>(dataSource.pool().settings().users().listed().keySet());
         UserDirectory users = directory.get();
         boolean decides = users != null && !(users instanceof CredentialsProvider);
-        Collection<String> listed =
-                users == null ? null : asPlainLogin(() -> Optional.ofNullable(users.names())).orElse(null);
+        Collection<String> listed = users == null
+                ? null
+                : asPlainLogin(() -> Optional.ofNullable(users.names())).orElse(null);
         if (listed != null) {
             listed.forEach(name -> names.add(name.strip()));
         } else if (schemas != null) {
@@ -210,7 +211,9 @@ public final class Tenants {
 
     private @Nullable UserProfile profile(String name) {
         UserDirectory users = directory.get();
-        UserProfile found = users == null ? null : asPlainLogin(() -> Optional.ofNullable(users.find(name))).orElse(null);
+        UserProfile found = users == null
+                ? null
+                : asPlainLogin(() -> Optional.ofNullable(users.find(name))).orElse(null);
         return found != null
                 ? found
                 : dataSource.pool().settings().users().listed().get(name);
