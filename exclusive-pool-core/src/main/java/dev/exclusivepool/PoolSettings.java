@@ -1,5 +1,7 @@
 package dev.exclusivepool;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Collections;
@@ -126,6 +128,10 @@ public record PoolSettings(
 
     /** Sizes and the idle timeout are corrected with a warning. Any other bad value is an IllegalArgumentException. */
     public static final class Builder {
+        private static final Duration LONGEST = Duration.ofDays(36_500);
+        /** Drivers and sockets take milliseconds in an int. */
+        private static final Duration LONGEST_FOR_DRIVERS = Duration.ofMillis(Integer.MAX_VALUE);
+
         private String name = "default";
         private @Nullable String defaultNode;
         private List<String> nodes = List.of();
@@ -280,7 +286,7 @@ public record PoolSettings(
 
         /** How long a connection above the minimum may lie unused: 10 minutes, and at least 10 seconds. */
         public Builder idleTimeout(Duration timeout) {
-            this.idleTimeout = timeout;
+            this.idleTimeout = atMost(LONGEST, "idle-timeout", timeout);
             return this;
         }
 
@@ -292,13 +298,14 @@ public record PoolSettings(
 
         /** Bounds one attempt to connect: 10 seconds. */
         public Builder loginTimeout(Duration timeout) {
-            this.loginTimeout = positive("login-timeout", timeout);
+            this.loginTimeout = atMost(LONGEST_FOR_DRIVERS, "login-timeout", positive("login-timeout", timeout));
             return this;
         }
 
         /** Bounds the check of an idle connection: 3 seconds. */
         public Builder validationTimeout(Duration timeout) {
-            this.validationTimeout = positive("validation-timeout", timeout);
+            this.validationTimeout =
+                    atMost(LONGEST_FOR_DRIVERS, "validation-timeout", positive("validation-timeout", timeout));
             return this;
         }
 
@@ -360,7 +367,7 @@ public record PoolSettings(
             }
             Duration idle = idleTimeout;
             if (idle.compareTo(SHORTEST_IDLE_TIMEOUT) < 0) {
-                corrected("idle-timeout", idle.toMillis() + "ms", "is below 10000ms", "600000ms");
+                corrected("idle-timeout", MILLISECONDS.convert(idle) + "ms", "is below 10000ms", "600000ms");
                 idle = DEFAULT_IDLE_TIMEOUT;
             }
             return new PoolSettings(
@@ -420,7 +427,16 @@ public record PoolSettings(
 
         private static Duration positive(String key, Duration value) {
             if (value.isNegative() || value.isZero()) {
-                throw new IllegalArgumentException(key + " must be positive, but is " + value.toMillis() + "ms");
+                throw new IllegalArgumentException(
+                        key + " must be positive, but is " + MILLISECONDS.convert(value) + "ms");
+            }
+            return atMost(LONGEST, key, value);
+        }
+
+        private static Duration atMost(Duration longest, String key, Duration value) {
+            if (value.compareTo(longest) > 0) {
+                throw new IllegalArgumentException(
+                        key + " must be at most " + longest.toDays() + " days, but is " + value.toDays() + "d");
             }
             return value;
         }

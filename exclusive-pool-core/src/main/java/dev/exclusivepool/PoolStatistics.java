@@ -4,12 +4,13 @@ import java.time.Duration;
 import java.util.Map;
 
 /**
- * What a pool has done since it started. Each map has every key.
+ * What a pool has done since it started. Each map of an enum has every key.
  *
  * @param waits how often a caller or task found no connection ready
  * @param waitTime the length of those waits together
  * @param overloadRefusals callers who were refused with {@link PoolException.Reason#OVERLOADED}
  * @param readFallbacks reads that asked for a replica and went to the primary
+ * @param connectionTime how long each user has held connections, sampled ten times a second. Beyond 1,000 users, those who have held none for longest are added up under {@link #OTHER_USERS}
  */
 public record PoolStatistics(
         long waits,
@@ -21,14 +22,19 @@ public record PoolStatistics(
         Map<TaskOutcome, Long> tasks,
         long suspectedLeaks,
         long overloadRefusals,
-        Map<ReadFallback, Long> readFallbacks) {
+        Map<ReadFallback, Long> readFallbacks,
+        Map<String, Duration> connectionTime) {
+
+    public static final String OTHER_USERS = "(others)";
 
     /** Why a read went to the primary. */
     public enum ReadFallback {
         /** Every standby is down, too far behind or following another primary. */
         NO_STANDBY,
         /** No standby had replayed the reader's last write. */
-        OWN_WRITE
+        OWN_WRITE,
+        /** The standby had not replayed what the primary had when the read began. */
+        BEHIND
     }
 
     /** What a wait is held up by. */

@@ -1,6 +1,8 @@
 package dev.exclusivepool;
 
 import java.time.Duration;
+import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** One open connection, as the pool sees it. Only {@link #cancel}, {@link #close} and the questions about the holder can overlap other calls. */
@@ -76,6 +78,16 @@ public interface Session<C> {
     /** What the server calls this session, or null. Asked from any thread, without I/O. */
     default @Nullable String serverSession() {
         return null;
+    }
+
+    /** Whether the server can answer {@link #blockers}. Asked from any thread, without I/O. */
+    default boolean knowsBlockers() {
+        return false;
+    }
+
+    /** For each of the server's sessions that waits for a lock, those that it waits for. Asked while nobody holds this one. */
+    default Map<String, List<String>> blockers(Duration timeout) throws Exception {
+        return Map.of();
     }
 
     /** What a holder is doing. */

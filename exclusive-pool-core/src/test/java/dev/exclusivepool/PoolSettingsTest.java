@@ -9,6 +9,8 @@ import java.io.IOException;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.function.BiConsumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -72,5 +74,32 @@ class PoolSettingsTest {
                 new SQLException("no", "28P01", new IOException("sent hunter2")), List.of("hunter", "hunter2"));
         assertThat(scrubbed).hasRootCauseMessage("java.io.IOException: sent ***");
         assertThat(((SQLException) scrubbed).getSQLState()).isEqualTo("28P01");
+    }
+
+    @Test
+    void aDurationThatIsTooLongIsRefusedByItsKey() {
+        Map<String, BiConsumer<PoolSettings.Builder, Duration>> setters = Map.of(
+                "idle-timeout",
+                PoolSettings.Builder::idleTimeout,
+                "connection-timeout",
+                PoolSettings.Builder::connectionTimeout,
+                "login-timeout",
+                PoolSettings.Builder::loginTimeout,
+                "validation-timeout",
+                PoolSettings.Builder::validationTimeout,
+                "keep-alive",
+                PoolSettings.Builder::keepAlive,
+                "max-lifetime",
+                PoolSettings.Builder::maxLifetime,
+                "leak-threshold",
+                PoolSettings.Builder::leakThreshold,
+                "credentials-refresh",
+                PoolSettings.Builder::credentialsRefresh);
+        setters.forEach((key, setter) -> assertThatThrownBy(
+                        () -> setter.accept(PoolSettings.builder(), Duration.ofDays(999_999)))
+                .isInstanceOf(IllegalArgumentException.class)
+                .hasMessageContainingAll(key + " must be at most", "999999d"));
+        assertThatThrownBy(() -> PoolSettings.builder().loginTimeout(Duration.ofDays(25)))
+                .hasMessageContaining("at most 24 days");
     }
 }

@@ -3,6 +3,9 @@ package dev.exclusivepool.internal.engine;
 import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
+import java.util.LinkedHashSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What the parts that all pools share need from one pool's own parts. It is worked through before the lock is released. */
 final class Agenda {
@@ -11,13 +14,13 @@ final class Agenda {
     final WorkList<User> maybeUnused = new WorkList<>();
     /** The directory must be asked about them. */
     @GuardedBy(HELD)
-    final ShrinkingSet<User> toLookUp = new ShrinkingSet<>();
+    final Set<User> toLookUp = new LinkedHashSet<>();
     /** They may be below their minimum. */
     @GuardedBy(HELD)
     final WorkList<Pool> toRefill = new WorkList<>();
     /** Their login, check or close must begin. */
     @GuardedBy(HELD)
-    final ShrinkingSet<Slot> toStart = new ShrinkingSet<>();
+    final Set<Slot> toStart = new LinkedHashSet<>();
 
     /** Whether the user's login may start now. If not, the directory is asked first, while no place is held. */
     @GuardedBy(HELD)
@@ -31,5 +34,12 @@ final class Agenda {
             toLookUp.add(owner);
         }
         return false;
+    }
+
+    /** Takes the oldest out. */
+    static <E> @Nullable E poll(Set<E> set) {
+        E first = set.isEmpty() ? null : set.iterator().next();
+        set.remove(first);
+        return first;
     }
 }

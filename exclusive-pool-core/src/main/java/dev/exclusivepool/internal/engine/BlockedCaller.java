@@ -5,18 +5,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A waiter that parks its own thread. */
 final class BlockedCaller extends Waiter {
-    private final boolean begun;
+
     private volatile @Nullable Slot slot;
     private volatile @Nullable Failure failure;
 
-    BlockedCaller(Destination destination, boolean begun) {
+    BlockedCaller(Destination destination, Priority priority) {
         super(destination);
-        this.begun = begun;
-    }
-
-    @Override
-    boolean hasBegun() {
-        return begun;
+        this.priority = priority;
     }
 
     @Override

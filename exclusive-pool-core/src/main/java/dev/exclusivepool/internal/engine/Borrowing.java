@@ -7,6 +7,7 @@ import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolObserver;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.engine.Waiter.Priority;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -36,14 +37,18 @@ final class Borrowing {
 
     /** Waits at most the connection timeout. */
     Slot borrow(Route route, Object key) {
-        return borrow(route, key, router.groupOf(route, key), false);
+        return borrow(route, key, router.groupOf(route, key), Priority.NEW, 0);
     }
 
-    Slot borrowAgain(Route route, Object key, @Nullable String node) {
+    Slot borrowAgain(Route route, Object key, @Nullable String node, long waited) {
         NodeGroup group = router.groupOf(node == null ? route : Route.node(node), key);
         // In a pool of one node, it joins the queue of the user's new work, so that it can go before that.
         return borrow(
-                route, key, node != null && parts.nodes.names().size() == 1 ? namedGroup(route, key) : group, true);
+                route,
+                key,
+                node != null && parts.nodes.names().size() == 1 ? namedGroup(route, key) : group,
+                Priority.BEGUN,
+                waited);
     }
 
     /** Where the route leads, without choosing a standby for it. */
@@ -51,14 +56,14 @@ final class Borrowing {
         return route.nodeName() == null ? parts.nodes.unpinned : router.groupOf(route, key);
     }
 
-    private Slot borrow(Route route, Object key, NodeGroup group, boolean begun) {
+    Slot borrow(Route route, Object key, NodeGroup group, Priority priority, long waited) {
         Throwable stack = stack();
         Slot slot = tryFastPath(key, group);
         if (slot == null) {
             Destination to = router.destination(route, key, group);
             slot = tryTakeOver(to);
             if (slot == null) {
-                return await(new BlockedCaller(to, begun), false, stack);
+                return await(to, priority, lock.scheduler.now() + pool.connectionTimeout - waited, stack);
             }
         }
         slot.beginLoan(false, false, stack);
@@ -94,7 +99,7 @@ final class Borrowing {
         Slot slot = tryFastPath(to.key, to.group);
         slot = slot == null ? tryTakeOver(to) : slot;
         if (slot == null) {
-            return await(new BlockedCaller(to, false), true, stack);
+            return await(to, Priority.NEW, Scheduler.NEVER, stack);
         }
         slot.beginLoan(true, false, stack);
         return slot;
@@ -151,7 +156,7 @@ final class Borrowing {
                 || pool.stage() != Pool.Stage.RUNNING) {
             return null;
         }
-        // Not through IdleSlots, whose search would make each busy slot's return take the lock.
+
         int looks = MOST_LOOKS;
         for (Slot slot : engine.slots.of(pool)) {
             if (slot.isFree()
@@ -200,9 +205,10 @@ final class Borrowing {
     }
 
     /** If an answer was decided before a timeout or an interrupt could withdraw the waiter, the answer stands. */
-    private Slot await(BlockedCaller waiter, boolean forTask, @Nullable Throwable stack) {
+    private Slot await(Destination to, Priority priority, long deadline, @Nullable Throwable stack) {
 
-        long deadline = forTask ? Scheduler.NEVER : lock.scheduler.now() + pool.connectionTimeout;
+        BlockedCaller waiter = new BlockedCaller(to, UserLookUps.isAsking() ? Priority.DIRECTORY : priority);
+        boolean forTask = deadline == Scheduler.NEVER;
         boolean interrupted = Thread.interrupted();
         try {
             enqueue(List.of(waiter));
@@ -302,7 +308,12 @@ final class Borrowing {
 
     @GuardedBy(HELD)
     private @Nullable Failure admit(List<? extends Waiter> waiters) {
-        boolean begun = waiters.size() == 1 && waiters.get(0).hasBegun();
+        if (waiters.size() == 1
+                && waiters.get(0) instanceof BlockedCaller caller
+                && engine.slots.isHolder(caller.caller)) {
+            caller.priority = Priority.NESTED;
+        }
+        boolean begun = waiters.size() == 1 && waiters.get(0).priority != Priority.NEW;
         // A holder who waits for a second connection is admitted work that is trying to finish, and so is a directory.
         if (pool.stage() == Pool.Stage.CLOSED
                 || (pool.stage() == Pool.Stage.DRAINING && !begun && !isHeldByCaller() && !UserLookUps.isAsking())) {
@@ -326,7 +337,7 @@ final class Borrowing {
             for (int i = 0; i < waiters.size(); i++) {
                 waiters.get(i).disown();
             }
-            lock.noteDamage();
+            lock.noteDamage(e);
             throw e;
         }
         return null;

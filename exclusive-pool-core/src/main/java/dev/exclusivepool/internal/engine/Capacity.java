@@ -8,25 +8,28 @@ import dev.exclusivepool.Caps;
 import dev.exclusivepool.PoolStatistics.Bottleneck;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Every count under the pools' maximums and the caps. Nothing else can write them. */
 final class Capacity {
     static final int UNBOUNDED = Integer.MAX_VALUE;
 
-    /** Stands for all that have had no refusal, and so never changes. */
-    private static final ServerRoom NEVER_FULL = new ServerRoom();
-
     /** The caps that one pool's profiles give its users, by name. */
     interface OwnCaps {
         @Nullable
         Integer of(String user);
+
+        /** Whether the user works on the pool's shared login. Null if the pool has no such user. */
+        default @Nullable Boolean sharesLogin(String user) {
+            return null;
+        }
     }
 
     private final EngineLock lock;
@@ -37,7 +40,7 @@ final class Capacity {
     private final Map<String, Limit> nodes = new TreeMap<>();
 
     @GuardedBy(HELD)
-    private final ShrinkingSet<Place> places = new ShrinkingSet<>();
+    private final Set<Place> places = new LinkedHashSet<>();
 
     @GuardedBy(HELD)
     private final WorkList<Limit> changed = new WorkList<>();
@@ -72,7 +75,7 @@ final class Capacity {
     @GuardedBy(HELD)
     void refresh(Limit limit) {
         limit.cap = limit.user == null ? nodeCap(limit.name) : userCap(limit.name, limit.ownCap);
-        limit.allowed = source.places(limit.node, limit.user, limit.cap, limit.open);
+        limit.granted = limit.perInstance ? limit.cap : source.places(limit.node, limit.user, limit.cap, limit.open);
         touch(limit);
     }
 
@@ -95,7 +98,7 @@ final class Capacity {
     @GuardedBy(HELD)
     void setMaximum(Limit maximum, int size) {
         maximum.cap = size;
-        maximum.allowed = size;
+        maximum.granted = size;
         touch(maximum);
     }
 
@@ -114,22 +117,15 @@ final class Capacity {
     @GuardedBy(HELD)
     Limit retainNode(String name, OwnCaps pool) {
         Limit node = nodes.computeIfAbsent(name, key -> new Limit(Bottleneck.NODE_CAP, key, null, null));
-        node.pools = changed(node.pools, pools -> pools.add(pool));
+        node.pools.add(pool);
         refresh(node);
         return node;
     }
 
     @GuardedBy(HELD)
     void releaseNode(Limit node, OwnCaps pool) {
-        node.pools = changed(node.pools, pools -> pools.remove(pool));
+        node.pools.remove(pool);
         forgetIfUnused(node);
-    }
-
-    /** A copy takes a third of the memory of a list that can grow, and there is one for each node. */
-    private static List<OwnCaps> changed(List<OwnCaps> pools, Consumer<List<OwnCaps>> change) {
-        List<OwnCaps> copy = new ArrayList<>(pools);
-        change.accept(copy);
-        return List.copyOf(copy);
     }
 
     /**
@@ -139,17 +135,26 @@ final class Capacity {
     @GuardedBy(HELD)
     Limit user(Limit node, String user) {
         Integer ownCap = null;
+        boolean isTenant = false;
+        boolean hasOwnLogin = false;
         for (OwnCaps pool : node.pools) {
+            Boolean shares = pool.sharesLogin(user);
+            isTenant |= shares != null && shares;
+            hasOwnLogin |= shares != null && !shares;
             Integer cap = pool.of(user);
             ownCap = cap != null && (ownCap == null || cap < ownCap) ? cap : ownCap;
         }
-        Limit limit = node.users == null ? null : node.users.get(user);
+        // To ask a store each time that a connection passes to another tenant would make every borrow wait for it.
+        boolean perInstance = isTenant && !hasOwnLogin;
+        Limit limit = node.users.get(user);
         if (limit == null) {
             limit = new Limit(Bottleneck.USER_CAP, node.node, user, node);
             limit.ownCap = ownCap;
             limit.cap = userCap(user, ownCap);
-            limit.allowed = source.places(node.node, user, limit.cap, 0);
-        } else if (!Objects.equals(limit.ownCap, ownCap)) {
+            limit.perInstance = perInstance;
+            limit.granted = perInstance ? limit.cap : source.places(node.node, user, limit.cap, 0);
+        } else if (!Objects.equals(limit.ownCap, ownCap) || limit.perInstance != perInstance) {
+            limit.perInstance = perInstance;
             limit.ownCap = ownCap;
             refresh(limit);
         }
@@ -202,6 +207,28 @@ final class Capacity {
         change(place, place.held, place.open, maximum);
     }
 
+    @GuardedBy(HELD)
+    void setReserved(Place place, boolean reserved) {
+        if (place.reserved != reserved) {
+            count(place, -1);
+            place.reserved = reserved;
+            count(place, 1);
+        }
+    }
+
+    /** From now on, one place under the limit and under each of its users' is for nested borrows. Returns whether that is new. */
+    @GuardedBy(HELD)
+    boolean keepReserve(Limit limit) {
+        boolean first = !limit.keepsReserve;
+        if (first) {
+            limit.keepsReserve = true;
+            touch(limit);
+            limit.users().forEach(this::touch);
+            source.needsChanged();
+        }
+        return first;
+    }
+
     /** Counts the place for another user of the same node. */
     @GuardedBy(HELD)
     void transfer(Place place, Limit user) {
@@ -235,10 +262,9 @@ final class Capacity {
         limit.held += place.held ? sign : 0;
         limit.open += place.open ? sign : 0;
         limit.peak = Math.max(limit.peak, limit.open);
-        if (limit.parent != null && sign > 0 && !limit.kept) {
-            limit.parent.users = limit.parent.users == null ? new ShrinkingMap<>() : limit.parent.users;
-            limit.parent.users.put(limit.name, limit);
-            limit.kept = true;
+        limit.reserved += place.held && place.reserved ? sign : 0;
+        if (limit.parent != null && sign > 0) {
+            limit.parent.users.putIfAbsent(limit.name, limit);
         }
         touch(limit);
         source.needsChanged();
@@ -252,11 +278,8 @@ final class Capacity {
         if (limit.parent == null && limit.pools.isEmpty()) {
             nodes.remove(limit.name, limit);
             source.needsChanged();
-        } else if (limit.parent != null && limit.kept && !limit.room.wasFullLately(lock.now())) {
-            ShrinkingMap<String, Limit> users = requireNonNull(limit.parent.users);
-            users.remove(limit.name);
-            limit.kept = false;
-            limit.parent.users = users.size() == 0 ? null : users;
+        } else if (limit.parent != null && !limit.room.wasFullLately(lock.now())) {
+            limit.parent.users.remove(limit.name, limit);
         }
     }
 
@@ -265,7 +288,7 @@ final class Capacity {
     @SuppressWarnings("GuardedBy") // the timers take the lock
     void serverFull(Place place, boolean forUser, Throwable error) {
         Limit limit = forUser ? place.user : place.node;
-        limit.room = limit.room == NEVER_FULL ? new ServerRoom() : limit.room;
+
         long retryAt = limit.room.refused(error, limit.held - 1, lock.now());
         if (retryAt != Scheduler.NEVER) {
             lock.at(retryAt, () -> {
@@ -308,9 +331,10 @@ final class Capacity {
         for (Limit limit : all) {
             limit.held = 0;
             limit.open = 0;
+            limit.reserved = 0;
             touch(limit);
         }
-        for (Place place : places.copy()) {
+        for (Place place : List.copyOf(places)) {
             if (ofSlots.contains(place) || (place.open && !place.held && place.maximum == null)) {
                 count(place, 1);
             } else {
@@ -333,20 +357,27 @@ final class Capacity {
         private final String name;
         /** Of a node. */
         @GuardedBy(HELD)
-        private @Nullable ShrinkingMap<String, Limit> users;
-
-        /** Whether its node knows it. */
-        @GuardedBy(HELD)
-        private boolean kept;
+        private final Map<String, Limit> users = new LinkedHashMap<>();
 
         @GuardedBy(HELD)
-        private ServerRoom room = NEVER_FULL;
+        private final ServerRoom room = new ServerRoom();
         /** Over all instances. */
         @GuardedBy(HELD)
         private int cap = UNBOUNDED;
         /** This instance's part of the cap. */
         @GuardedBy(HELD)
-        private int allowed = UNBOUNDED;
+        private int granted = UNBOUNDED;
+
+        /** A tenant's cap, which is not divided between instances. */
+        @GuardedBy(HELD)
+        boolean perInstance;
+
+        @GuardedBy(HELD)
+        private boolean keepsReserve;
+
+        /** The places that only nested borrows may use. */
+        @GuardedBy(HELD)
+        private int reserved;
 
         @GuardedBy(HELD)
         private int held;
@@ -359,7 +390,7 @@ final class Capacity {
 
         /** Of a node: those that have it. */
         @GuardedBy(HELD)
-        private List<OwnCaps> pools = List.of();
+        private final List<OwnCaps> pools = new ArrayList<>(0);
 
         @GuardedBy(HELD)
         private long loggedInAt = -1;
@@ -381,8 +412,26 @@ final class Capacity {
         }
 
         @GuardedBy(HELD)
+        int granted() {
+            return granted;
+        }
+
+        /** What is granted, less the place that must stay empty while none is reserved. */
+        @GuardedBy(HELD)
         int allowed() {
-            return allowed;
+            return reserved == 0 && keepsReserve() ? granted - 1 : granted;
+        }
+
+        /** Whether one place under it is for nested borrows. A user's cap does as its node's. */
+        @GuardedBy(HELD)
+        boolean keepsReserve() {
+            return (parent == null ? keepsReserve : parent.keepsReserve) && granted > 1;
+        }
+
+        /** Whether not even a nested borrow could have another place. */
+        @GuardedBy(HELD)
+        boolean isExhausted() {
+            return held >= Math.min(granted, room.ceiling());
         }
 
         @GuardedBy(HELD)
@@ -419,22 +468,22 @@ final class Capacity {
 
         @GuardedBy(HELD)
         Collection<Limit> users() {
-            return users == null ? List.of() : users.values();
+            return users.values();
         }
 
         @GuardedBy(HELD)
         boolean isFull() {
-            return held >= Math.min(allowed, room.ceiling());
+            return held >= Math.min(allowed(), room.ceiling());
         }
 
         @GuardedBy(HELD)
         boolean isOver() {
-            return held > allowed;
+            return held > allowed();
         }
 
         @GuardedBy(HELD)
         boolean mayOpen() {
-            return open < Math.min(allowed, room.ceiling());
+            return open < Math.min(granted, room.ceiling());
         }
     }
 
@@ -450,6 +499,9 @@ final class Capacity {
 
         @GuardedBy(HELD)
         private boolean held = true;
+
+        @GuardedBy(HELD)
+        private boolean reserved;
 
         @GuardedBy(HELD)
         private boolean open;
@@ -486,16 +538,19 @@ final class Capacity {
         }
 
         @GuardedBy(HELD)
-        boolean isOverCap() {
-            return user.isOver() || node.isOver();
+        boolean mayOpen() {
+            return user.mayOpen() && node.mayOpen() && (maximum == null || maximum.mayOpen());
+        }
+
+        /** To reserve the only place under a limit would shut out all other work there. */
+        @GuardedBy(HELD)
+        boolean mayBeReserved() {
+            return user.granted > 1 && node.granted > 1 && maximum != null && maximum.granted > 1;
         }
 
         @GuardedBy(HELD)
-        @Nullable
-        Limit firstWithoutRoom() {
-            return !user.mayOpen()
-                    ? user
-                    : !node.mayOpen() ? node : maximum != null && !maximum.mayOpen() ? maximum : null;
+        boolean isOverCap() {
+            return user.isOver() || node.isOver();
         }
     }
 }

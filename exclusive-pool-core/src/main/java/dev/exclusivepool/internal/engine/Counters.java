@@ -8,12 +8,20 @@ import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.Map;
 
 /** A pool's statistics. All change on the slow path, so they cost a borrow nothing. Not thread-safe. */
 final class Counters {
+    private static final int MOST_USERS = 1000;
+
     private final Map<Bottleneck, Long> timeouts = zeros(Bottleneck.class);
     private final Map<CloseReason, Long> closed = zeros(CloseReason.class);
+    /** Those who held a connection last come last. */
+    private final Map<String, Duration> connectionTime = new LinkedHashMap<>(16, 0.75f, true);
+
+    private Duration othersTime = Duration.ZERO;
     private long waits;
     private long waitMicros;
     private long opened;
@@ -24,6 +32,14 @@ final class Counters {
     void waited(long nanos) {
         waits++;
         waitMicros += nanos / 1000;
+    }
+
+    void held(String user, long nanos) {
+        connectionTime.merge(user, Duration.ofNanos(nanos), Duration::plus);
+        if (connectionTime.size() > MOST_USERS) {
+            othersTime = othersTime.plus(
+                    connectionTime.remove(connectionTime.keySet().iterator().next()));
+        }
     }
 
     void timedOut(Bottleneck bottleneck) {
@@ -53,6 +69,10 @@ final class Counters {
     PoolStatistics toStatistics(Map<TaskOutcome, Long> tasks, Map<ReadFallback, Long> fallbacks) {
         Map<ReadFallback, Long> everyFallback = zeros(ReadFallback.class);
         everyFallback.putAll(fallbacks);
+        Map<String, Duration> byUser = new HashMap<>(connectionTime);
+        if (!othersTime.isZero()) {
+            byUser.merge(PoolStatistics.OTHER_USERS, othersTime, Duration::plus);
+        }
         return new PoolStatistics(
                 waits,
                 Duration.ofSeconds(waitMicros / 1_000_000, waitMicros % 1_000_000 * 1000),
@@ -63,7 +83,8 @@ final class Counters {
                 tasks,
                 suspectedLeaks,
                 overloadRefusals,
-                Collections.unmodifiableMap(everyFallback));
+                Collections.unmodifiableMap(everyFallback),
+                Collections.unmodifiableMap(byUser));
     }
 
     private static <K extends Enum<K>> Map<K, Long> zeros(Class<K> keys) {

@@ -4,19 +4,20 @@ import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolStatistics.Bottleneck;
+import dev.exclusivepool.Session.HolderState;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.List;
-import java.util.Objects;
-import java.util.Set;
+import java.util.Map;
 import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
 /** Says why a queue has no connection: the limit that binds, the counts and the holders. */
 final class Diagnosis {
     private static final int MOST_NAMED = 8;
-    private static final int MOST_NODES_SEARCHED = 64;
 
     /** @param limit the one that is full, if any */
     record Finding(
@@ -26,7 +27,7 @@ final class Diagnosis {
             String why,
             @Nullable Throwable cause) {}
 
-    private record Held(Thread thread, String user, long since) {}
+    private record Held(Thread thread, String user, long since, HolderState state) {}
 
     private final Engine engine;
 
@@ -87,7 +88,12 @@ final class Diagnosis {
             case NODE_CAP -> "the cap of " + node.name() + " (max-pool-size-per-worker)";
             default -> "the pool's maximum (maximum-pool-size)";
         };
-        return new Finding(binding.kind, node, binding, limit + " is reached", null);
+        return new Finding(
+                binding.kind,
+                node,
+                binding,
+                limit + " is reached" + (binding.keepsReserve() ? ", with one place kept for second connections" : ""),
+                null);
     }
 
     /** A node that answers, and among those the one where only the widest limit is in the way. */
@@ -96,7 +102,7 @@ final class Diagnosis {
         List<PoolNode> nodes = queue.group.nodes();
         PoolNode best = nodes.get(0);
         int bestWidth = -1;
-        for (PoolNode node : nodes.subList(0, Math.min(nodes.size(), MOST_NODES_SEARCHED))) {
+        for (PoolNode node : nodes) {
             Limit full = node.isFailing() ? null : blocker(queue.user, node);
             int width =
                     full == null ? 0 : full.kind == Bottleneck.USER_CAP ? 1 : full.kind == Bottleneck.NODE_CAP ? 2 : 3;
@@ -115,7 +121,7 @@ final class Diagnosis {
         Limit own = engine.placement.limitOf(user, node);
         Limit maximum = user.pool.maximum.isFull() && Placement.needsPlaceInPool(user, node) ? user.pool.maximum : null;
         Limit narrowest = own.isFull() ? own : node.limit.isFull() ? node.limit : maximum;
-        if (narrowest == null || narrowest.allowed() == narrowest.cap()) {
+        if (narrowest == null || narrowest.granted() == narrowest.cap()) {
             return narrowest;
         }
         return maximum != null
@@ -149,15 +155,14 @@ final class Diagnosis {
                 + " waiting on this route)";
     }
 
-    /** With the state of a shared cap, and for a blocked caller with the holders. */
+    /** With the state of a shared cap, and the holders. */
     @GuardedBy(HELD)
     String full(RouteQueue queue, Finding finding, @Nullable Thread caller) {
         Limit limit = finding.limit;
-        String shared = limit == null || limit.kind == Bottleneck.POOL_MAXIMUM
+        String shared = limit == null || limit.kind == Bottleneck.POOL_MAXIMUM || limit.perInstance
                 ? ""
                 : engine.capacity.source().explain(limit.node, limit.user);
-        return brief(queue, finding) + "." + shared
-                + (limit == null || caller == null ? "" : holders(limit, queue.user.pool, caller));
+        return brief(queue, finding) + "." + shared + (limit == null ? "" : holders(limit, caller));
     }
 
     @GuardedBy(HELD)
@@ -166,14 +171,12 @@ final class Diagnosis {
     }
 
     @GuardedBy(HELD)
-    private String holders(Limit limit, Pool pool, Thread caller) {
+    private String holders(Limit limit, @Nullable Thread caller) {
         List<Held> held = new ArrayList<>();
-        for (Slot slot : limit == pool.maximum
-                ? engine.slots.of(pool)
-                : engine.slots.on(Objects.requireNonNullElse(limit.parent, limit))) {
+        for (Slot slot : engine.slots.under(limit)) {
             Thread holder = slot.holder();
-            if (holder != null && slot.isActive() && slot.place.isUnder(limit)) {
-                held.add(new Held(holder, slot.user(), slot.lentAt()));
+            if (holder != null && slot.isActive()) {
+                held.add(new Held(holder, slot.user(), slot.lentAt(), slot.holderState()));
             }
         }
         if (held.isEmpty()) {
@@ -185,14 +188,24 @@ final class Diagnosis {
             names.add("thread " + Text.nameOf(each.thread) + " (user '" + each.user + "', "
                     + (engine.lock.now() - each.since) / 1_000_000 + " ms)");
         }
-        // Only for a caller who is a holder: there are few of those, and going through all waiters is costly.
-        if (held.stream().noneMatch(each -> each.thread == caller)) {
-            return names.toString();
-        }
-        Set<Thread> waiting = engine.queues.callers();
         return names
-                + (held.size() == limit.held() && held.stream().allMatch(each -> waiting.contains(each.thread))
-                        ? " Every one of these connections is held by a caller who is waiting for a second one: a deadlock."
-                        : " This caller already holds a connection, and was waiting for a second one.");
+                + (held.stream().anyMatch(each -> each.thread == caller)
+                        ? " This caller already holds a connection, and was waiting for a second one."
+                        : advice(held));
+    }
+
+    /** What the holders are doing, and what helps against the most common of those. */
+    private static String advice(List<Held> held) {
+        Map<HolderState, Integer> counts = new EnumMap<>(HolderState.class);
+        held.forEach(each -> counts.merge(each.state, 1, Integer::sum));
+        String remedy = switch (Collections.max(counts.entrySet(), Map.Entry.comparingByValue())
+                .getKey()) {
+            case RUNNING -> "Look for slow statements and locks, and raise the limit only if the server has room.";
+            case IDLE_IN_TRANSACTION -> "Move slow work, such as calls to other services, out of the transactions.";
+            case IDLE -> "Look for connections or results that are left open, and at what the holders are pinned by.";
+        };
+        return " Of the holders, " + counts.getOrDefault(HolderState.RUNNING, 0) + " are running, "
+                + counts.getOrDefault(HolderState.IDLE_IN_TRANSACTION, 0) + " idle in a transaction and "
+                + counts.getOrDefault(HolderState.IDLE, 0) + " idle. " + remedy;
     }
 }

@@ -2,17 +2,13 @@ package dev.exclusivepool.internal.engine;
 
 import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
-import dev.exclusivepool.PoolStatistics.Bottleneck;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
 import dev.exclusivepool.internal.engine.Fairness.Rank;
 import dev.exclusivepool.internal.engine.Fairness.Stake;
-import java.util.ArrayList;
-import java.util.Collection;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -27,10 +23,10 @@ final class Dispatcher {
     private final Placement placement;
     private final Lines lines;
     private final Queues queues;
-    private final IdleSlots idle;
+    private final NestedBorrows nested;
     private final Slots slots;
     private final Agenda agenda;
-    private final Openings openings;
+
     private final Reassigner reassigner;
     private final Balancer balancer;
 
@@ -40,7 +36,7 @@ final class Dispatcher {
             Placement placement,
             Lines lines,
             Queues queues,
-            IdleSlots idle,
+            NestedBorrows nested,
             Slots slots,
             Agenda agenda,
             Balancer balancer) {
@@ -49,18 +45,19 @@ final class Dispatcher {
         this.placement = placement;
         this.lines = lines;
         this.queues = queues;
-        this.idle = idle;
+        this.nested = nested;
         this.slots = slots;
         this.agenda = agenda;
         this.balancer = balancer;
-        this.openings = new Openings(lines, placement);
-        this.reassigner = new Reassigner(lock, capacity, placement, lines, queues, openings, idle, slots, agenda);
+
+        this.reassigner = new Reassigner(lock, capacity, placement, lines, queues, slots, agenda);
     }
 
     /**
      * Works through what has changed. Places are given one at a time and last, so that each goes by ranks that are up to date.
      */
     @GuardedBy(HELD)
+    @SuppressWarnings("GuardedBy") // the callback runs at once
     void match() {
         while (true) {
             Limit limit = capacity.takeChanged();
@@ -78,17 +75,15 @@ final class Dispatcher {
                 advance(group);
                 continue;
             }
-            Limit maximum = lines.takeOffered();
-            if (maximum == null) {
+            if (!queues.hasNested() || !nested.serveOne(this::use)) {
                 return;
             }
-            capacity.touch(maximum);
         }
     }
 
     @GuardedBy(HELD)
     private void limitChanged(Limit limit) {
-        slots.limitChanged(limit);
+
         lock.wantReturns(limit, limit.isOver());
         if (limit.isOver()) {
             shed(limit);
@@ -99,16 +94,15 @@ final class Dispatcher {
                 placement.groupsOn(limit).forEach(lines::unsettle);
             }
             case USER_CAP -> {
-                for (NodeGroup group : placement.groupsOn(requireNonNull(limit.parent))) {
-                    queues.named(group, requireNonNull(limit.user)).forEach(queues::touch);
+                for (RouteQueue queue : queues.named(requireNonNull(limit.user))) {
+                    if (queue.group.memberAt(requireNonNull(limit.parent)) != null) {
+                        queues.touch(queue);
+                    }
                 }
             }
             default -> {
-                Openings.Opening next = limit.isFull() ? null : openings.takeStockBehind(limit);
-                if (next != null) {
-                    lines.offerRoom(limit, next.queue().group);
-                } else if (!limit.isFull()) {
-                    lines.unsettleBehindBoth(limit);
+                if (!limit.isFull()) {
+                    lines.unsettleUnder(limit);
                 }
             }
         }
@@ -116,15 +110,10 @@ final class Dispatcher {
 
     /** Closes free connections while the limit is exceeded. Busy ones follow as they are returned. */
     @GuardedBy(HELD)
-    @SuppressWarnings("GuardedBy") // the test runs at once
     private void shed(Limit limit) {
-        for (Limit node : limit.kind == Bottleneck.POOL_MAXIMUM
-                ? idle.nodes()
-                : List.of(requireNonNullElse(limit.parent, limit))) {
-            for (Slot slot : idle.on(node, each -> each.place.isUnder(limit))) {
-                if (limit.isOver() && slot.tryTake()) {
-                    slots.close(slot, CloseReason.LIMIT_LOWERED);
-                }
+        for (Slot slot : slots.under(limit)) {
+            if (limit.isOver() && slot.tryTake()) {
+                slots.close(slot, CloseReason.LIMIT_LOWERED);
             }
         }
     }
@@ -133,21 +122,13 @@ final class Dispatcher {
     @GuardedBy(HELD)
     private void advance(NodeGroup group) {
         Pool pool = lines.forPlaces(group).iterator().next().user.pool;
-        Openings.Opening opening = openings.firstIn(group);
+        Lines.Opening opening = lines.firstOpening(group);
         if (opening != null && !opening.isBlockedByMaximum()) {
             if (agenda.requestCredentials(opening.queue().user, lock.now())) {
                 slots.planFor(opening.queue(), opening.node());
             }
             queues.touch(opening.queue());
             return;
-        }
-        if (opening != null) {
-            lines.waitBehindMaximum(opening.queue());
-        } else {
-            lines.stopWaitingBehindMaximum(group);
-            if (pool.maximum.isFull()) {
-                lines.waitBehindBoth(pool.maximum, group);
-            }
         }
         if (reassigner.tryMoveFreeFor(group, pool, opening != null)) {
             lines.unsettle(group);
@@ -198,8 +179,12 @@ final class Dispatcher {
         // A connection that has the tenant already saves a statement.
         if (login != null
                 && (best == null || (group.hasChoice() && (group.isAhead(best.node) || best.node.isFailing())))) {
-            for (Slot slot : idle.of(user.pool, login, each -> group.contains(each.node))) {
-                if ((best == null || User.isBetter(slot, best, lock.now())) && placement.mayTakeOver(slot.node, user)) {
+            for (Slot slot : slots.of(user.pool)) {
+                if (slot.isFree()
+                        && group.contains(slot.node)
+                        && slot.login.equals(login)
+                        && (best == null || User.isBetter(slot, best, lock.now()))
+                        && placement.mayTakeOver(slot.node, user)) {
                     best = slot;
                 }
             }
@@ -311,10 +296,13 @@ final class Dispatcher {
      */
     @GuardedBy(HELD)
     void offer(Slot slot, boolean proven) {
-        RouteQueue next = queues.isEmpty() || slot.retiring() != null ? null : nextFor(slot);
+        RouteQueue next = nested.assign(slot);
+        if (!slot.isReserved() && !queues.isEmpty() && slot.retiring() == null) {
+            next = nextFor(slot);
+        }
         boolean waiterFirst = proven && next != null && !next.group.forQuestions;
         // Whoever has overdrawn the maximum waits for a return, and must not undo another's login.
-        boolean over = (waiterFirst && !wasAwayForThePool(slot)) ? slot.place.isOverCap() : slot.place.isOver();
+        boolean over = (waiterFirst && !wasCheckedForNoWaiter(slot)) ? slot.place.isOverCap() : slot.place.isOver();
         CloseReason unwanted = slot.retiring() == null && over ? CloseReason.LIMIT_LOWERED : slot.retiring();
         if (slot.pool.stage() != Pool.Stage.RUNNING) {
             lock.signalProgress();
@@ -329,7 +317,10 @@ final class Dispatcher {
             slots.check(slot, SlotRecord.Check.QUESTION);
         } else if (next == null) {
             putAway(slot);
-        } else if (queues.isOnly(next) || (proven && !wasAwayForThePool(slot)) || !reassigner.tryMove(slot)) {
+        } else if (queues.isOnly(next)
+                || slot.isReserved()
+                || (proven && !wasCheckedForNoWaiter(slot))
+                || !reassigner.tryMove(slot)) {
             slots.transfer(slot, next.user);
             if (slot.isSuspect() || !(proven || slot.isTrusted(lock.now()))) {
                 check(slot, next);
@@ -341,7 +332,7 @@ final class Dispatcher {
 
     /** A question or upkeep may follow every return, and the place would then never pass to another login. */
     @GuardedBy(HELD)
-    private boolean wasAwayForThePool(Slot slot) {
+    private boolean wasCheckedForNoWaiter(Slot slot) {
         SlotRecord.Check check = slots.recordOf(slot).check();
         return check == SlotRecord.Check.QUESTION || check == SlotRecord.Check.UPKEEP;
     }
@@ -352,16 +343,20 @@ final class Dispatcher {
             slots.close(slot, CloseReason.SUSPENDED);
         } else if (slots.hasServedItsPurpose(slot)) {
             slots.close(slot, CloseReason.PROBE);
-        } else if (queues.isEmpty() || !reassigner.tryMove(slot)) {
-            idle.free(slot);
+        } else if (queues.isEmpty() || slot.isReserved() || !reassigner.tryMove(slot)) {
+            slot.setFree();
             reassigner.tryMoveFree(slot);
         }
     }
 
-    /** For housekeeping, in case a search has missed it. */
+    /** For housekeeping: its place may be due to someone by now, or its reserve may no longer be needed. */
     @GuardedBy(HELD)
     void reconsiderFree(Slot slot) {
-        reassigner.tryMoveFree(slot);
+        if (slot.isReserved() && slot.tryTake()) {
+            offer(slot, false);
+        } else {
+            reassigner.tryMoveFree(slot);
+        }
     }
 
     /** The queue that should have this very connection. A user's own routes take turns. */
@@ -369,7 +364,7 @@ final class Dispatcher {
     private @Nullable RouteQueue nextFor(Slot slot) {
         User owner = slots.ownerOf(slot);
         RouteQueue best = null;
-        for (RouteQueue own : owner.waiting() == 0 ? Set.<RouteQueue>of() : queuesNear(slot, owner)) {
+        for (RouteQueue own : owner.waiting() == 0 ? Set.<RouteQueue>of() : queues.named(owner.name)) {
             if (own.user == owner
                     && own.group.contains(slot.node)
                     && (best == null || own.servedAt() < best.servedAt())) {
@@ -385,7 +380,7 @@ final class Dispatcher {
         Rank bestRank = own == null
                 ? null
                 : Fairness.forHandOver(
-                        new Stake(owner.holdsIn(own.group) - 1, owner.weight()), own.round(), Long.MAX_VALUE);
+                        new Stake(owner.holdsIn(own.group) - 1, own.weight()), own.round(), Long.MAX_VALUE);
         for (NodeGroup group : placement.groupsOn(slot.place.node)) {
             for (RouteQueue queue :
                     group.contains(slot.node) ? lines.forHandOvers(group, slot.login) : List.<RouteQueue>of()) {
@@ -404,17 +399,5 @@ final class Dispatcher {
             }
         }
         return best;
-    }
-
-    /** At least those of the user's queues that may use the slot's node. */
-    @GuardedBy(HELD)
-    private Collection<RouteQueue> queuesNear(Slot slot, User user) {
-        Set<RouteQueue> all = queues.of(user);
-        if (all.size() <= Queues.FEW) {
-            return all;
-        }
-        List<RouteQueue> near = new ArrayList<>();
-        placement.groupsOn(slot.place.node).forEach(group -> near.addAll(queues.named(group, user.name)));
-        return near;
     }
 }

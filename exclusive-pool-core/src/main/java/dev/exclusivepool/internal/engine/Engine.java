@@ -6,16 +6,17 @@ import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 
-/** The parts that all of a limiter's pools share, and the desk where returns that need the lock arrive. */
-final class Engine implements Slot.Desk {
+/** The parts that all of a limiter's pools share, and where the returns that need the lock arrive. */
+final class Engine implements Slot.Returns {
     final EngineLock lock;
     final Capacity capacity;
     final Placement placement;
     final Agenda agenda = new Agenda();
-    final Lines lines = new Lines();
-    final IdleSlots idle = new IdleSlots();
+    final Lines lines;
     final Queues queues;
     final Slots slots;
+    final IdleSlots idle;
+    final NestedBorrows nested;
     final Balancer balancer;
     final Dispatcher dispatcher;
 
@@ -23,10 +24,13 @@ final class Engine implements Slot.Desk {
         lock = new EngineLock(scheduler, settle);
         capacity = new Capacity(lock, caps);
         placement = new Placement(lock, capacity);
+        lines = new Lines(placement);
         queues = new Queues(lock, lines, agenda);
-        slots = new Slots(lock, capacity, placement, queues, idle, agenda, this);
+        slots = new Slots(lock, capacity, placement, queues, agenda, this);
+        idle = new IdleSlots(slots);
+        nested = new NestedBorrows(lock, capacity, placement, queues, slots, agenda);
         balancer = new Balancer(lock, placement, idle, slots, agenda);
-        dispatcher = new Dispatcher(lock, capacity, placement, lines, queues, idle, slots, agenda, balancer);
+        dispatcher = new Dispatcher(lock, capacity, placement, lines, queues, nested, slots, agenda, balancer);
     }
 
     @Override

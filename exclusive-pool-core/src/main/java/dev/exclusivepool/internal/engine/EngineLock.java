@@ -30,6 +30,7 @@ final class EngineLock {
     private volatile long now;
     private volatile boolean wantsReturns;
     private volatile boolean damaged;
+    private volatile @Nullable Throwable logicError;
 
     @GuardedBy(HELD)
     private final Set<Object> reasonsToSeeReturns = new HashSet<>();
@@ -91,7 +92,7 @@ final class EngineLock {
             settle.run();
         } catch (RuntimeException | Error e) {
             // Not thrown on: the caller's own event has taken effect.
-            damaged = true;
+            noteDamage(e);
             failure = e;
         }
         List<Runnable> actions = deferred;
@@ -145,7 +146,14 @@ final class EngineLock {
     /** Runs an event under the lock at the given time. */
     @GuardedBy(HELD)
     void at(long time, Runnable event) {
-        Runnable locked = () -> run(event);
+        Runnable locked = () -> {
+            try {
+                run(event);
+            } catch (RuntimeException e) {
+                noteDamage(e);
+                throw e;
+            }
+        };
         defer(() -> scheduler.schedule(time, () -> insist(locked)));
     }
 
@@ -162,8 +170,21 @@ final class EngineLock {
         }
     }
 
-    void noteDamage() {
+    /** An event has stopped halfway. A full heap can cause that anywhere; an exception is a bug. */
+    void noteDamage(Throwable cause) {
         damaged = true;
+        if (cause instanceof RuntimeException || cause instanceof AssertionError) {
+            logicError = cause;
+        }
+    }
+
+    /** A repair keeps production going, but must not hide a bug from a test: with assertions on, this throws it, once. */
+    void assertNoLogicError() {
+        Throwable error = logicError;
+        logicError = null;
+        if (error != null && EngineLock.class.desiredAssertionStatus()) {
+            throw new AssertionError("The pool has repaired its books after a bug", error);
+        }
     }
 
     /** Whether an event has stopped halfway since the last call. */

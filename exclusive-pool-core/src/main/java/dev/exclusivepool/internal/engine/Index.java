@@ -1,38 +1,27 @@
 package dev.exclusivepool.internal.engine;
 
-import java.util.List;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.Map;
 import java.util.Set;
 
 /** Values by key, in the order in which they were added. A key goes with its last value. Not thread-safe. */
 final class Index<K, V> {
-    private final ShrinkingMap<K, ShrinkingSet<V>> sets = new ShrinkingMap<>();
+    private final Map<K, Set<V>> sets = new LinkedHashMap<>();
 
     void add(K key, V value) {
-        sets.getOrAdd(key, ShrinkingSet::new).add(value);
+        sets.computeIfAbsent(key, ignored -> new LinkedHashSet<>()).add(value);
     }
 
     void remove(K key, V value) {
-        ShrinkingSet<V> set = sets.get(key);
-        if (set != null && set.remove(value) && set.isEmpty()) {
-            sets.remove(key);
-        }
+        sets.computeIfPresent(key, (ignored, set) -> set.remove(value) && set.isEmpty() ? null : set);
     }
 
     Set<V> get(K key) {
-        ShrinkingSet<V> set = sets.get(key);
-        return set == null ? Set.of() : set.view();
-    }
-
-    /** For a loop that changes the index. */
-    List<V> copy(K key) {
-        return List.copyOf(get(key));
+        return sets.getOrDefault(key, Set.of());
     }
 
     Set<K> keys() {
-        return sets.keys();
-    }
-
-    void clear() {
-        sets.clear();
+        return sets.keySet();
     }
 }

@@ -38,7 +38,7 @@ final class Job implements Runnable {
             });
         } catch (RuntimeException | Error e) {
             over = true;
-            lock.noteDamage();
+            lock.noteDamage(e);
             EngineLock.report(e);
         }
     }

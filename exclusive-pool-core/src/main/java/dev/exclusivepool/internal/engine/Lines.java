@@ -8,6 +8,7 @@ import dev.exclusivepool.internal.engine.Capacity.Limit;
 import dev.exclusivepool.internal.engine.Fairness.Rank;
 import dev.exclusivepool.internal.engine.Fairness.Stake;
 import java.util.Collection;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The order in which queues are served. */
@@ -16,21 +17,22 @@ final class Lines {
 
     private record Sharers(NodeGroup group, Profile.Login login) {}
 
+    /** A queue and a node where nothing but the pool's maximum may keep it from opening a connection. */
+    record Opening(RouteQueue queue, PoolNode node) {
+        @GuardedBy(HELD)
+        boolean isBlockedByMaximum() {
+            return queue.user.pool.maximum.isFull() && Placement.needsPlaceInPool(queue.user, node);
+        }
+    }
+
+    private final Placement placement;
+
     /** Queues that need a new connection. */
     @GuardedBy(HELD)
     private final Ranking<NodeGroup, RouteQueue> forPlaces = new Ranking<>();
     /** Queues that would take any connection of their shared login. */
     @GuardedBy(HELD)
     private final Ranking<Sharers, RouteQueue> forHandOvers = new Ranking<>();
-    /** Groups whose line is held up by the pool's maximum alone. Moving a group, not its queues, keeps events cheap. */
-    @GuardedBy(HELD)
-    private final Ranking<Limit, NodeGroup> behindMaximum = new Ranking<>();
-    /** Groups that are held up by their nodes while the maximum is reached too, so that one closed connection is not enough. */
-    @GuardedBy(HELD)
-    private final Index<Limit, NodeGroup> behindBoth = new Index<>();
-    /** Maximums whose room a group has been offered. What it leaves goes to the next. */
-    @GuardedBy(HELD)
-    private final ShrinkingSet<Limit> offered = new ShrinkingSet<>();
 
     /** Groups whose line may be able to move. */
     @GuardedBy(HELD)
@@ -39,9 +41,13 @@ final class Lines {
     @GuardedBy(HELD)
     private long tickets;
 
+    Lines(Placement placement) {
+        this.placement = placement;
+    }
+
     @GuardedBy(HELD)
     void rank(RouteQueue queue, boolean needsPlace) {
-        Stake stake = new Stake(queue.user.holdsIn(queue.group), queue.user.weight());
+        Stake stake = new Stake(queue.user.holdsIn(queue.group), queue.weight());
         long ticket = queue.ticketFor(stake.holds(), ++tickets);
         Profile.Login login = queue.user.sharedLogin();
         if (login != null) {
@@ -52,7 +58,7 @@ final class Lines {
         }
         // Also with its rank unchanged: what kept it from its turn, such as a look-up, may be over.
         if (needsPlace) {
-            forPlaces.put(queue.group, queue, Fairness.forPlace(stake, ticket));
+            forPlaces.put(queue.group, queue, Fairness.forPlace(stake, queue.servesDirectory() ? -ticket : ticket));
         }
         if (needsPlace || forPlaces.remove(queue)) {
             unsettle(queue.group);
@@ -94,22 +100,58 @@ final class Lines {
         RouteQueue first = forPlaces.first(group);
         if (first == null) {
             unsettled.remove(group);
-            behindMaximum.remove(group);
         } else {
             unsettled.put(ALL, group, requireNonNull(forPlaces.rankOf(first)));
         }
     }
 
+    /** The pool's maximum has room again. */
     @GuardedBy(HELD)
-    void offerRoom(Limit maximum, NodeGroup group) {
-        offered.add(maximum);
-        unsettle(group);
+    void unsettleUnder(Limit maximum) {
+        for (NodeGroup group : forPlaces.keys()) {
+            if (requireNonNull(forPlaces.first(group)).user.pool.maximum == maximum) {
+                unsettle(group);
+            }
+        }
     }
 
+    /** It passes over no more queues than there are users at their own cap on the nodes with room. */
     @GuardedBy(HELD)
     @Nullable
-    Limit takeOffered() {
-        return offered.poll();
+    Opening firstOpening(NodeGroup group) {
+        for (RouteQueue queue : placement.choose(group, null) == null ? List.<RouteQueue>of() : forPlaces.in(group)) {
+            PoolNode node = queue.isNeedy() ? placement.choose(group, queue.user) : null;
+            if (node != null) {
+                return new Opening(queue, node);
+            }
+        }
+        return null;
+    }
+
+    /** Over all of the pool's groups. */
+    @GuardedBy(HELD)
+    @Nullable
+    Opening firstOpening(Pool pool) {
+        Opening first = null;
+        for (NodeGroup group : forPlaces.keys()) {
+            Opening each = requireNonNull(forPlaces.first(group)).user.pool == pool ? firstOpening(group) : null;
+            if (each != null
+                    && (first == null
+                            || requireNonNull(placeRank(each.queue))
+                                    .isAheadOf(requireNonNull(placeRank(first.queue))))) {
+                first = each;
+            }
+        }
+        return first;
+    }
+
+    /** The earliest round that is due at the head of a line for hand-overs, if that is before the given one. */
+    @GuardedBy(HELD)
+    double earliestRound(double round) {
+        for (Sharers line : forHandOvers.keys()) {
+            round = Math.min(round, requireNonNull(forHandOvers.first(line)).round());
+        }
+        return round;
     }
 
     /** The neediest first, since several pools may want the same room on a node. */
@@ -123,41 +165,10 @@ final class Lines {
         return group;
     }
 
-    /** The group waits with the rank of the given queue. Returns whether that is news. */
-    @GuardedBy(HELD)
-    boolean waitBehindMaximum(RouteQueue queue) {
-        return behindMaximum.put(queue.user.pool.maximum, queue.group, requireNonNull(forPlaces.rankOf(queue)));
-    }
-
-    @GuardedBy(HELD)
-    void stopWaitingBehindMaximum(NodeGroup group) {
-        behindMaximum.remove(group);
-    }
-
-    @GuardedBy(HELD)
-    void waitBehindBoth(Limit maximum, NodeGroup group) {
-        behindBoth.add(maximum, group);
-    }
-
-    @GuardedBy(HELD)
-    void unsettleBehindBoth(Limit maximum) {
-        for (NodeGroup group : behindBoth.copy(maximum)) {
-            behindBoth.remove(maximum, group);
-            unsettle(group);
-        }
-    }
-
-    @GuardedBy(HELD)
-    @Nullable
-    NodeGroup firstBehind(Limit maximum) {
-        return behindMaximum.first(maximum);
-    }
-
     @GuardedBy(HELD)
     void clear() {
         forPlaces.clear();
         forHandOvers.clear();
-        behindMaximum.clear();
         unsettled.clear();
     }
 }

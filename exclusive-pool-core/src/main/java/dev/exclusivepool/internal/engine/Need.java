@@ -7,6 +7,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param user null for the node's own cap
  * @param ownCap the cap in the user's profile
+ * @param perInstance the cap is not divided between instances, so its connections are only reported
  * @param wanted places whose connection is in use, or has just been
  * @param welcome places that it has, and those that would fill a minimum or probe a node
  * @param lacking under a user's cap, places for work that waits
@@ -18,6 +19,7 @@ public record Need(
         String node,
         @Nullable String user,
         @Nullable Integer ownCap,
+        boolean perInstance,
         int open,
         int held,
         long wanted,

@@ -21,6 +21,9 @@ final class NeedSurvey {
         @Nullable
         Integer ownCap;
 
+        boolean perInstance;
+        boolean keepsReserve;
+
         int open;
         int held;
         long wanted;
@@ -52,11 +55,17 @@ final class NeedSurvey {
                 survey.addUpkeep(parts);
             }
         }
+        for (Sum sum : survey.sums.values()) {
+            int reserve = sum.keepsReserve && sum.wanted > 0 ? 1 : 0;
+            sum.wanted += reserve;
+            sum.welcome += reserve;
+        }
         List<Need> needs = new ArrayList<>();
         survey.sums.forEach((key, sum) -> needs.add(new Need(
                 key.node.node,
                 key.user,
                 sum.ownCap,
+                sum.perInstance,
                 sum.open,
                 sum.held,
                 sum.wanted,
@@ -74,6 +83,8 @@ final class NeedSurvey {
         return sums.computeIfAbsent(new Key(Objects.requireNonNullElse(limit.parent, limit), limit.user), key -> {
             Sum sum = new Sum();
             sum.ownCap = limit.ownCap();
+            sum.perInstance = limit.perInstance;
+            sum.keepsReserve = limit.keepsReserve();
             sum.open = limit.open();
             sum.held = limit.held();
             sum.welcome = limit.held();

@@ -207,7 +207,7 @@ final class Pool extends WorkList.Item {
     /** How many connections to keep open now. */
     @GuardedBy(HELD)
     int wantedIdle() {
-        return suspended || isShutdown() ? 0 : discovering ? 1 : minimum;
+        return suspended || isShutdown() ? 0 : discovering ? 1 : Math.min(minimum, maximum.allowed());
     }
 
     @GuardedBy(HELD)

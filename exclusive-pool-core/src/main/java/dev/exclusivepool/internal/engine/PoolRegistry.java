@@ -71,8 +71,10 @@ final class PoolRegistry {
     @SuppressWarnings("GuardedBy") // takes the lock
     void startTicking(PoolParts parts) {
         Scheduler scheduler = engine.lock.scheduler;
-        Runnable event = () -> tick(parts);
+        long[] tickedAt = {scheduler.now()};
+        Runnable event = () -> tickedAt[0] = tick(parts, tickedAt[0]);
         new Runnable() {
+
             @Override
             public void run() {
                 if (parts.pool.stage() != Pool.Stage.CLOSED) {
@@ -80,7 +82,7 @@ final class PoolRegistry {
                     try {
                         engine.lock.run(event);
                     } catch (RuntimeException | Error e) {
-                        engine.lock.noteDamage();
+                        engine.lock.noteDamage(e);
                         EngineLock.report(e);
                     }
                 }
@@ -89,15 +91,22 @@ final class PoolRegistry {
     }
 
     @GuardedBy(HELD)
-    private void tick(PoolParts parts) {
+    private long tick(PoolParts parts, long tickedAt) {
+        long elapsed = engine.lock.now() - tickedAt;
         if (engine.lock.takeDamage()) {
             repairs++;
             Repair.run(engine, pools.values());
             settle();
         }
         if (parts.pool.stage() != Pool.Stage.CLOSED) {
+            for (Slot slot : engine.slots.of(parts.pool)) {
+                if (slot.holder() != null && slot.isActive()) {
+                    parts.pool.counters.held(slot.user(), elapsed);
+                }
+            }
             parts.tick();
         }
+        return engine.lock.now();
     }
 
     @GuardedBy(HELD)
@@ -118,7 +127,7 @@ final class PoolRegistry {
     private boolean followUp() {
         Agenda agenda = engine.agenda;
         boolean any = false;
-        for (User user = agenda.toLookUp.poll(); user != null; user = agenda.toLookUp.poll(), any = true) {
+        for (User user = Agenda.poll(agenda.toLookUp); user != null; user = Agenda.poll(agenda.toLookUp), any = true) {
             PoolParts parts = pools.get(user.pool);
             if (parts != null) {
                 parts.lookUps.ask(user);
@@ -132,7 +141,7 @@ final class PoolRegistry {
             }
         }
         any |= engine.slots.startPlanned();
-        for (Slot slot = agenda.toStart.poll(); slot != null; slot = agenda.toStart.poll()) {
+        for (Slot slot = Agenda.poll(agenda.toStart); slot != null; slot = Agenda.poll(agenda.toStart)) {
             PoolParts parts = requireNonNull(pools.get(slot.pool));
             parts.jobs.start(slot);
             if (engine.slots.recordOf(slot).question() != null) {

@@ -8,16 +8,15 @@ import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.Session;
 import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** All waiters by route, the answers that they get, and the slots that they count on. */
 final class Queues {
-    /** So few of a user's queues are quicker to go through than to look up. */
-    static final int FEW = 4;
-
-    private record Name(NodeGroup group, String user) {}
 
     private record Promise(RouteQueue queue, boolean established) {}
 
@@ -32,13 +31,14 @@ final class Queues {
     private final Index<Pool, RouteQueue> byPool = new Index<>();
 
     @GuardedBy(HELD)
-    private final Index<User, RouteQueue> byUser = new Index<>();
+    private final Index<String, RouteQueue> byName = new Index<>();
+
+    /** Blocked callers who hold a connection already, oldest first. */
+    @GuardedBy(HELD)
+    private final Set<Waiter> nested = new LinkedHashSet<>();
 
     @GuardedBy(HELD)
-    private final Index<Name, RouteQueue> byName = new Index<>();
-
-    @GuardedBy(HELD)
-    private final ShrinkingMap<Slot, Promise> promises = new ShrinkingMap<>();
+    private final Map<Slot, Promise> promises = new LinkedHashMap<>();
 
     @GuardedBy(HELD)
     private final WorkList<RouteQueue> changed = new WorkList<>();
@@ -69,8 +69,8 @@ final class Queues {
     }
 
     @GuardedBy(HELD)
-    Set<RouteQueue> of(User user) {
-        return byUser.get(user);
+    List<RouteQueue> of(User user) {
+        return named(user.name).stream().filter(queue -> queue.user == user).toList();
     }
 
     @GuardedBy(HELD)
@@ -79,48 +79,47 @@ final class Queues {
         return (RouteQueue) waiter.line();
     }
 
-    /** The threads that all waiters came from. */
+    /** Of all pools, and of all callers who bring a password for that name. */
     @GuardedBy(HELD)
-    Set<Thread> callers() {
-        Set<Thread> callers = new HashSet<>();
-        for (Pool pool : byPool.keys()) {
-            of(pool).forEach(queue -> queue.waiters().forEach(waiter -> callers.add(waiter.caller)));
-        }
-        return callers;
-    }
-
-    /** There are several only if callers bring their own passwords. */
-    @GuardedBy(HELD)
-    Set<RouteQueue> named(NodeGroup group, String user) {
-        return isEmpty() ? Set.of() : byName.get(new Name(group, user));
+    Set<RouteQueue> named(String user) {
+        return byName.get(user);
     }
 
     @GuardedBy(HELD)
-    @Nullable
-    RouteQueue find(NodeGroup group, User user) {
-        Set<RouteQueue> own = user.waiting() == 0 ? Set.of() : of(user);
-        for (RouteQueue queue : own.size() <= FEW ? own : named(group, user.name)) {
-            if (queue.user == user && queue.group == group) {
-                return queue;
-            }
-        }
-        return null;
+    boolean hasNested() {
+        return !nested.isEmpty();
+    }
+
+    @GuardedBy(HELD)
+    Set<Waiter> nested() {
+        return nested;
     }
 
     @GuardedBy(HELD)
     void add(Waiter waiter, User user, NodeGroup group, long since) {
-        join(waiter, findOrAdd(group, user), since);
+        join(waiter, findOrAdd(group, user, waiter), since);
     }
 
     @GuardedBy(HELD)
-    private RouteQueue findOrAdd(NodeGroup group, User user) {
-        RouteQueue queue = find(group, user);
-        if (queue == null) {
-            queue = new RouteQueue(
-                    user, group, lock.now(), Fairness.nextRound(latestRound, latestRound, user.weight()));
-            lock.wantReturns(this, true);
-            index(queue);
+    private RouteQueue findOrAdd(NodeGroup group, User user, Waiter waiter) {
+        boolean forDirectory = waiter.priority == Waiter.Priority.DIRECTORY;
+
+        // A new queue is due with those that are next. Queues with a high weight may be many turns behind the latest
+        // round.
+        double round = lines.earliestRound(latestRound);
+        for (RouteQueue queue : named(user.name)) {
+            if (queue.user == user && queue.group == group) {
+                return queue;
+            }
+            round = Math.min(round, queue.round());
         }
+        RouteQueue queue = new RouteQueue(
+                user,
+                group,
+                lock.now(),
+                Fairness.nextRound(round, latestRound, forDirectory ? Integer.MAX_VALUE : user.weight()));
+        lock.wantReturns(this, true);
+        index(queue);
         return queue;
     }
 
@@ -131,14 +130,16 @@ final class Queues {
             changed.add(queue);
         }
         queue.add(waiter, since);
+        if (waiter.priority == Waiter.Priority.NESTED) {
+            nested.add(waiter);
+        }
         count(queue, waiter, 1);
     }
 
     @GuardedBy(HELD)
     private void index(RouteQueue queue) {
         byPool.add(queue.user.pool, queue);
-        byUser.add(queue.user, queue);
-        byName.add(new Name(queue.group, queue.user.name), queue);
+        byName.add(queue.user.name, queue);
     }
 
     @GuardedBy(HELD)
@@ -154,7 +155,7 @@ final class Queues {
     /** Gives a slot that the engine has taken to the queue's next waiter. */
     @GuardedBy(HELD)
     void grant(RouteQueue queue, Slot slot) {
-        Waiter waiter = queue.next();
+        Waiter waiter = nextIn(queue);
         Slot.Task task = waiter.blocksThread() ? null : waiter::refused;
         // Deferred first: whatever fails after this, the waiter has its answer.
         lock.defer(() -> answer(waiter, slot, null));
@@ -162,8 +163,18 @@ final class Queues {
         slot.handTo(task);
         queue.countTurn(waiter);
         latestRound = Math.max(latestRound, queue.round());
-        queue.noteServed(lock.now(), Fairness.nextRound(queue.round(), latestRound, queue.user.weight()));
+        queue.noteServed(lock.now(), Fairness.nextRound(queue.round(), latestRound, queue.weight()));
         remove(queue, waiter, true);
+    }
+
+    @GuardedBy(HELD)
+    private Waiter nextIn(RouteQueue queue) {
+        for (Waiter waiter : nested) {
+            if (of(waiter) == queue) {
+                return waiter;
+            }
+        }
+        return queue.next();
     }
 
     @GuardedBy(HELD)
@@ -195,7 +206,7 @@ final class Queues {
     /** Lets a waiter wait for other nodes. */
     @GuardedBy(HELD)
     void move(Waiter waiter, RouteQueue from, NodeGroup to) {
-        RouteQueue target = findOrAdd(to, from.user);
+        RouteQueue target = findOrAdd(to, from.user, waiter);
         remove(from, waiter, false);
         join(waiter, target, waiter.since());
         lock.wantReturns(this, true);
@@ -220,6 +231,9 @@ final class Queues {
     private void remove(RouteQueue queue, Waiter waiter, boolean ends) {
         long since = waiter.since();
         queue.remove(waiter);
+        if (waiter.priority == Waiter.Priority.NESTED) {
+            nested.remove(waiter);
+        }
         count(queue, waiter, -1);
         if (ends && since < lock.now() && !queue.group.forQuestions) {
             queue.user.pool.counters.waited(lock.now() - since);
@@ -234,8 +248,7 @@ final class Queues {
     @GuardedBy(HELD)
     private void drop(RouteQueue queue) {
         byPool.remove(queue.user.pool, queue);
-        byUser.remove(queue.user, queue);
-        byName.remove(new Name(queue.group, queue.user.name), queue);
+        byName.remove(queue.user.name, queue);
         lines.remove(queue);
         agenda.maybeUnused.add(queue.user);
         lock.wantReturns(this, !isEmpty());
@@ -290,6 +303,7 @@ final class Queues {
         }
         waiting = 0;
         promises.clear();
+        nested.removeIf(waiter -> waiter.line() == null);
         lines.clear();
         for (RouteQueue queue : all) {
             queue.user.countWaiters(-queue.user.waiting(), -queue.user.admitted());

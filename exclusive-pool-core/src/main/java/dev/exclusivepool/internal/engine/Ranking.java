@@ -2,7 +2,10 @@ package dev.exclusivepool.internal.engine;
 
 import dev.exclusivepool.internal.engine.Fairness.Rank;
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -10,19 +13,17 @@ import org.jspecify.annotations.Nullable;
 final class Ranking<K, T> {
     private record Position<K>(K key, Rank rank) {}
 
-    private final ShrinkingMap<T, Position<K>> positions = new ShrinkingMap<>();
-    private final ShrinkingMap<K, TreeMap<Rank, T>> lines = new ShrinkingMap<>();
+    private final Map<T, Position<K>> positions = new LinkedHashMap<>();
+    private final Map<K, TreeMap<Rank, T>> lines = new LinkedHashMap<>();
 
-    /** Returns whether that changed anything. */
-    boolean put(K key, T item, Rank rank) {
+    void put(K key, T item, Rank rank) {
         Position<K> position = new Position<>(key, rank);
         if (position.equals(positions.get(item))) {
-            return false;
+            return;
         }
         remove(item);
         positions.put(item, position);
-        lines.getOrAdd(key, TreeMap::new).put(rank, item);
-        return true;
+        lines.computeIfAbsent(key, ignored -> new TreeMap<>()).put(rank, item);
     }
 
     boolean remove(T item) {
@@ -53,6 +54,10 @@ final class Ranking<K, T> {
     Collection<T> in(K key) {
         TreeMap<Rank, T> line = lines.get(key);
         return line == null ? List.of() : line.values();
+    }
+
+    Set<K> keys() {
+        return lines.keySet();
     }
 
     void clear() {

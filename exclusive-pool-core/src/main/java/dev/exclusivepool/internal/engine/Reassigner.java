@@ -12,6 +12,7 @@ import dev.exclusivepool.internal.engine.Fairness.Stake;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -27,8 +28,7 @@ final class Reassigner {
     private final Placement placement;
     private final Lines lines;
     private final Queues queues;
-    private final Openings openings;
-    private final IdleSlots idle;
+
     private final Slots slots;
     private final Agenda agenda;
 
@@ -38,8 +38,6 @@ final class Reassigner {
             Placement placement,
             Lines lines,
             Queues queues,
-            Openings openings,
-            IdleSlots idle,
             Slots slots,
             Agenda agenda) {
         this.lock = lock;
@@ -47,8 +45,7 @@ final class Reassigner {
         this.placement = placement;
         this.lines = lines;
         this.queues = queues;
-        this.openings = openings;
-        this.idle = idle;
+
         this.slots = slots;
         this.agenda = agenda;
     }
@@ -84,17 +81,14 @@ final class Reassigner {
 
     /** Looks among the free slots that are in the way of a group's line. Those that make most room come first. */
     @GuardedBy(HELD)
-    @SuppressWarnings("GuardedBy") // the test runs at once
     boolean tryMoveFreeFor(NodeGroup group, Pool pool, boolean behindMaximum) {
-        PoolNode only = group.only();
-        List<Slot> inTheWay = new ArrayList<>();
-        if (behindMaximum) {
-            inTheWay.addAll(idle.in(pool));
-        } else if (only == null) {
-            inTheWay.addAll(idle.onAny(node -> node.isFull() && group.memberAt(node) != null));
-        } else if (only.limit.isFull()) {
-            inTheWay.addAll(idle.on(only.limit, slot -> true));
+        List<Slot> inTheWay = behindMaximum ? slots.under(pool.maximum) : new ArrayList<>();
+        for (PoolNode node : group.nodes()) {
+            if (!behindMaximum && node.limit.isFull()) {
+                inTheWay.addAll(slots.on(node.limit));
+            }
         }
+        inTheWay.removeIf(slot -> !slot.isFree());
         boolean poolIsFull = pool.maximum.isFull();
         // The times are read once, since borrowers change them.
         Map<Slot, Long> idleSince = new HashMap<>();
@@ -110,18 +104,15 @@ final class Reassigner {
         User user = queue.user;
         for (PoolNode node : queue.group.nodes()) {
             Limit limit = placement.limitOf(user, node);
-            if (!limit.isFull()
-                    || (limit.held() > user.holdsOn(node)
-                            && tryMoveAny(
-                                    idle.on(node.limit, slot -> slot.user().equals(user.name))))) {
+            if (!limit.isFull() || (limit.held() > user.holdsOn(node) && tryMoveAny(slots.under(limit)))) {
                 return;
             }
         }
     }
 
     @GuardedBy(HELD)
-    private boolean tryMoveAny(List<Slot> free) {
-        for (Slot slot : free) {
+    private boolean tryMoveAny(List<Slot> candidates) {
+        for (Slot slot : candidates) {
             if (tryMoveFree(slot)) {
                 return true;
             }
@@ -166,8 +157,8 @@ final class Reassigner {
             if (!node.mayAttempt(lock.now(), true)) {
                 continue;
             }
-            for (RouteQueue queue : userIsFull ? queues.named(group, slot.user()) : Set.<RouteQueue>of()) {
-                if (queue.isNeedy() && placement.mayLogIn(node, queue.user)) {
+            for (RouteQueue queue : userIsFull ? queues.named(slot.user()) : Set.<RouteQueue>of()) {
+                if (queue.group == group && queue.isNeedy() && placement.mayLogIn(node, queue.user)) {
                     best = better(best, claimOnNode(slot, queue, node));
                 }
             }
@@ -178,9 +169,8 @@ final class Reassigner {
                 }
             }
         }
-        Openings.Opening opening = slot.pool.maximum.isFull() && slot.place.isInPool()
-                ? openings.takeStockBehind(slot.pool.maximum)
-                : null;
+        Lines.Opening opening =
+                slot.pool.maximum.isFull() && slot.place.isInPool() ? lines.firstOpening(slot.pool) : null;
         return opening == null || !opening.isBlockedByMaximum()
                 ? best
                 : better(best, claim(slot, opening.queue(), false));
@@ -225,7 +215,7 @@ final class Reassigner {
         Pool pool = queue.user.pool;
         long since = Math.max(queue.head().since(), lock.now() - SECONDS.toNanos(1));
         return queue.user.holdsIn(queue.group) == 0
-                && pool.maximum.held() == pool.maximum.cap()
+                && pool.maximum.held() == pool.maximum.allowed()
                 && pool.contestedReturnAt() > since
                 && !wouldOvertake(queue);
     }
@@ -233,14 +223,14 @@ final class Reassigner {
     /** Whether the next place under the maximum is owed to a queue that has gone without for longer. */
     @GuardedBy(HELD)
     private boolean wouldOvertake(RouteQueue queue) {
-        Openings.Opening first = openings.takeStockBehind(queue.user.pool.maximum);
+        Lines.Opening first = lines.firstOpening(queue.user.pool);
         return first != null && first.queue().servedAt() < queue.servedAt();
     }
 
     @GuardedBy(HELD)
     private @Nullable Slot dueInOwnPool(RouteQueue queue) {
-        for (Slot slot : idle.in(queue.user.pool)) {
-            Claimant claimant = claim(slot, queue, false);
+        for (Slot slot : slots.under(queue.user.pool.maximum)) {
+            Claimant claimant = slot.isFree() ? claim(slot, queue, false) : null;
             if (claimant != null && claimant.dueAt <= lock.now()) {
                 return slot;
             }
@@ -270,12 +260,24 @@ final class Reassigner {
                 needsSecondPlace);
     }
 
-    /** Places belong to logins, so all who share one have one stake. Under a user's cap, only that user's count. */
+    /** Places belong to logins, so all who work on one have one stake, with their weights together. Under a user's cap, only that user's count. */
     @GuardedBy(HELD)
     private Stake stakeOf(User user, NodeGroup group, boolean underOwnCap) {
-        return underOwnCap || user.sharedLogin() == null
-                ? new Stake(user.holdsIn(group), user.weight())
-                : new Stake(slots.ofLogin(user, group).size(), 1);
+        Profile.Login login = user.sharedLogin();
+        if (underOwnCap || login == null) {
+            return new Stake(user.holdsIn(group), user.weight());
+        }
+        int holds = 0;
+        Set<User> working = new HashSet<>(Set.of(user));
+        for (Slot slot : slots.ofLogin(user, group)) {
+            holds += slot.isReserved() ? 0 : 1;
+            if (!slot.isIdle()) {
+                working.add(slots.ownerOf(slot));
+            }
+        }
+        lines.forHandOvers(group, login).forEach(queue -> working.add(queue.user));
+        return new Stake(holds, (int) Math.min(
+                Integer.MAX_VALUE, working.stream().mapToLong(User::weight).sum()));
     }
 
     /** Whether the queue could have the connection itself. */

@@ -60,13 +60,11 @@ final class Repair {
     private static void resume(Engine engine, Slot slot) {
         Slots slots = engine.slots;
         Job job = slots.recordOf(slot).job();
-        boolean hasJob =
-                (job != null && !job.isOver()) || engine.agenda.toStart.view().contains(slot);
-        if (!slot.isWithEngine()) {
-            engine.idle.list(slot);
-        } else if (slot.phase() == Slot.Phase.PLANNED || (hasJob && slot.phase() != Slot.Phase.OPEN)) {
+        boolean hasJob = (job != null && !job.isOver()) || engine.agenda.toStart.contains(slot);
+        if (!slot.isWithEngine() || slot.phase() == Slot.Phase.PLANNED || (hasJob && slot.phase() != Slot.Phase.OPEN)) {
             return;
-        } else if (!slot.hasSession() || slots.recordOf(slot).isClosed()) {
+        }
+        if (!slot.hasSession() || slots.recordOf(slot).isClosed()) {
             slots.drop(slot);
         } else {
             slots.recordOf(slot).attempt().end();

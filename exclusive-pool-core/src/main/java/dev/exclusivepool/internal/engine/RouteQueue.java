@@ -26,6 +26,12 @@ final class RouteQueue extends Waiter.Line {
         this.round = round;
     }
 
+    /** Look-ups hold up other users' work, so together they weigh as much as all who wait. */
+    @SuppressWarnings("GuardedBy") // a queue is used only under the lock
+    int weight() {
+        return servesDirectory() ? Math.max(user.weight(), user.pool.waiting()) : user.weight();
+    }
+
     /** Whether it needs more connections than are on their way. */
     boolean isNeedy() {
         return size() > promised;

@@ -21,12 +21,6 @@ public interface Scheduler extends Executor {
     /** Runs a short action that does not block. Returns a way to call it off. */
     Runnable schedule(long time, Runnable action);
 
-    /** The calling job is about to end, so this thread can keep the next job that it adds, and wake no other. */
-    default void keepNextJob() {}
-
-    /** Ends {@link #keepNextJob}. */
-    default void stopKeeping() {}
-
     /** A pool starts to use this scheduler. */
     default void retain() {}
 

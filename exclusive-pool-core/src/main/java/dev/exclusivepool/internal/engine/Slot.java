@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * The owner of one connection. Whoever takes it has it to itself, a borrower or the engine, and only they write the fields
  * that are neither volatile nor guarded.
  */
-class Slot extends Padding implements Lease {
+final class Slot implements Lease {
     /** With the coarse clock up to 100 ms behind, this checks everything that has lain idle for 500 ms. */
     private static final long TRUSTED_FOR = MILLISECONDS.toNanos(400);
     /** About 67 ms, so the coarse clock is in a new span after each tick. */
@@ -29,15 +29,17 @@ class Slot extends Padding implements Lease {
     private static final int LENT = 1;
     private static final int RETURNED = 2;
     private static final int WITH_ENGINE = 3;
-    private static final int WHO = 3;
-    private static final int ONE_LOAN = 4;
+    /** Idle, but only for a nested borrow. */
+    private static final int IN_RESERVE = 4;
+
+    private static final int WHO = 7;
+    private static final int ONE_LOAN = 8;
 
     // The marks are one field, so that a borrow and a return read them all at once.
     private static final int SUSPECT = 1;
     private static final int RETIRING = 2;
     private static final int UPKEEP_DUE = 4;
-    /** {@link IdleSlots} would not find it once it is free. */
-    private static final int UNLISTED = 8;
+    private static final int RESERVED = 8;
 
     // Not VarHandles: those allocate at their first use, and a return must work with a full heap.
     private static final AtomicIntegerFieldUpdater<Slot> STATE =
@@ -54,7 +56,7 @@ class Slot extends Padding implements Lease {
     }
 
     /** Where a slot goes when its return needs the lock. */
-    interface Desk {
+    interface Returns {
         void takeBack(Slot slot, boolean used);
 
         void abandon(Slot slot);
@@ -72,10 +74,10 @@ class Slot extends Padding implements Lease {
     final Place place;
 
     private final EngineLock lock;
-    private final Desk desk;
+    private final Returns returns;
 
     private volatile int state = WITH_ENGINE;
-    private volatile int marks = UNLISTED;
+    private volatile int marks;
     private volatile @Nullable CloseReason retiring;
 
     private @Nullable Session<?> session;
@@ -122,7 +124,7 @@ class Slot extends Padding implements Lease {
             Profile.Login login,
             Place place,
             EngineLock lock,
-            Desk desk) {
+            Returns returns) {
         this.id = id;
         this.pool = pool;
         this.node = node;
@@ -132,12 +134,18 @@ class Slot extends Padding implements Lease {
         this.login = login;
         this.place = place;
         this.lock = lock;
-        this.desk = desk;
+        this.returns = returns;
         this.phaseSince = lock.now();
     }
 
     boolean isFree() {
         return (state & WHO) == FREE;
+    }
+
+    /** Free, or waiting in reserve. */
+    boolean isIdle() {
+        int who = state & WHO;
+        return who == FREE || who == IN_RESERVE;
     }
 
     boolean isWithEngine() {
@@ -152,7 +160,7 @@ class Slot extends Padding implements Lease {
 
     /** For the engine. */
     boolean tryTake() {
-        return change(FREE, WITH_ENGINE);
+        return change(FREE, WITH_ENGINE) || change(IN_RESERVE, WITH_ENGINE);
     }
 
     /** For the engine: a returned slot goes to its returner or to housekeeping, whichever comes first. */
@@ -172,7 +180,7 @@ class Slot extends Padding implements Lease {
     }
 
     void setFree() {
-        change(WITH_ENGINE, FREE);
+        change(WITH_ENGINE, isReserved() ? IN_RESERVE : FREE);
     }
 
     /** From the engine straight to a waiter. */
@@ -187,7 +195,7 @@ class Slot extends Padding implements Lease {
 
     /** Within 53 bits, so that it survives JSON. */
     private long loanId(int seen) {
-        return (id & 0xFFFFFFF) << 24 | ((seen >>> 2) & 0xFFFFFF);
+        return (id & 0xFFFFFFF) << 24 | ((seen >>> 3) & 0xFFFFFF);
     }
 
     /** The nodes that the holder's route allowed. */
@@ -251,29 +259,29 @@ class Slot extends Padding implements Lease {
         int returned = lent - LENT + RETURNED;
         // It stays taken if the engine wants it, so that no newcomer gets in before the waiters. Else it is freed first
         // and looked at again, while a waiter announces itself first and then looks: one of the two sees the other.
-        boolean toDesk = (condition != Session.Condition.REUSABLE || isWanted())
+        boolean needsLock = (condition != Session.Condition.REUSABLE || isWanted())
                 ? STATE.compareAndSet(this, lent, returned)
                 : STATE.compareAndSet(this, lent, free) && isWanted() && STATE.compareAndSet(this, free, returned);
-        if (toDesk) {
-            desk.takeBack(this, true);
+        if (needsLock) {
+            returns.takeBack(this, true);
         }
     }
 
     /** For a borrower who finds that it cannot use the slot after all. */
     void putBack() {
         if (change(LENT, RETURNED)) {
-            desk.takeBack(this, false);
+            returns.takeBack(this, false);
         }
     }
 
     private boolean isWanted() {
-        return lock.wantsReturns() || has(UNLISTED | RETIRING | UPKEEP_DUE);
+        return lock.wantsReturns() || has(RESERVED | RETIRING | UPKEEP_DUE);
     }
 
     @Override
     public void abandon() {
         endObservation();
-        desk.abandon(this);
+        returns.abandon(this);
     }
 
     private void endObservation() {
@@ -304,6 +312,14 @@ class Slot extends Padding implements Lease {
     @Override
     public Session<?> session() {
         return requireNonNull(session);
+    }
+
+    Session.HolderState holderState() {
+        try {
+            return requireNonNull(session().holderState());
+        } catch (RuntimeException e) {
+            return Session.HolderState.RUNNING;
+        }
     }
 
     boolean hasSession() {
@@ -418,12 +434,18 @@ class Slot extends Padding implements Lease {
         mark(UPKEEP_DUE, due);
     }
 
+    /** Whether a search of its node finds it. */
+    @GuardedBy(HELD)
     boolean isListed() {
-        return !has(UNLISTED);
+        return place.isHeld();
     }
 
-    void setListed(boolean listed) {
-        mark(UNLISTED, !listed);
+    boolean isReserved() {
+        return has(RESERVED);
+    }
+
+    void setReserved(boolean reserved) {
+        mark(RESERVED, reserved);
     }
 
     private boolean has(int anyOf) {
@@ -493,26 +515,6 @@ class Slot extends Padding implements Lease {
 
     @GuardedBy(HELD)
     boolean isActive() {
-        return phase == Phase.OPEN && !isFree();
-    }
-
-    /** With a cache line after its fields too. Two threads on neighbouring slots would otherwise halve each other's speed. */
-    @SuppressWarnings("unused")
-    static final class Padded extends Slot {
-        private long p1, p2, p3, p4, p5, p6, p7, p8;
-
-        Padded(
-                long id,
-                Pool pool,
-                PoolNode node,
-                NodeGroup group,
-                String user,
-                Object userKey,
-                Profile.Login login,
-                Place place,
-                EngineLock lock,
-                Desk desk) {
-            super(id, pool, node, group, user, userKey, login, place, lock, desk);
-        }
+        return phase == Phase.OPEN && !isIdle();
     }
 }

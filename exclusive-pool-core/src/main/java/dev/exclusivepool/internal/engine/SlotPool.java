@@ -20,6 +20,7 @@ import dev.exclusivepool.internal.node.NodePolicy;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -115,6 +116,16 @@ public final class SlotPool {
         return borrowing.borrow(ambient, router.keyOf(ambient));
     }
 
+    /** Likewise, for a caller who has used up some of its connection timeout. */
+    public Lease borrow(Route ambient, @Nullable Credentials credentials, long waitedNanos) {
+        Object key = keyOf(ambient, credentials);
+        return borrowing.borrow(ambient, key, router.groupOf(ambient, key), Waiter.Priority.NEW, waitedNanos);
+    }
+
+    private Object keyOf(Route ambient, @Nullable Credentials credentials) {
+        return credentials == null ? router.keyOf(ambient) : router.keyOf(ambient, credentials);
+    }
+
     /** Lends only a connection that was opened with these very credentials, unless they are the shared login's. */
     public Lease borrow(Route ambient, Credentials credentials) {
         return borrowing.borrow(ambient, router.keyOf(ambient, credentials));
@@ -126,8 +137,13 @@ public final class SlotPool {
      * @param node where it must run, or null for wherever the route leads now
      */
     public Lease borrowAgain(Route ambient, @Nullable Credentials credentials, @Nullable String node) {
-        Object key = credentials == null ? router.keyOf(ambient) : router.keyOf(ambient, credentials);
-        return borrowing.borrowAgain(ambient, key, node);
+        return borrowAgain(ambient, credentials, node, 0);
+    }
+
+    /** Likewise, for a caller who has used up some of its connection timeout. */
+    public Lease borrowAgain(
+            Route ambient, @Nullable Credentials credentials, @Nullable String node, long waitedNanos) {
+        return borrowing.borrowAgain(ambient, keyOf(ambient, credentials), node, waitedNanos);
     }
 
     /**
@@ -206,6 +222,17 @@ public final class SlotPool {
         return lock.get(() -> snapshots.ofNodes(parts, List.of()));
     }
 
+    /** Asks the node which of its sessions wait for which, if it can tell. */
+    public CompletableFuture<Map<String, List<String>>> blockers(String node, Duration timeout) {
+        boolean knows = engine.slots.of(pool).stream()
+                .anyMatch(slot -> slot.isEstablished()
+                        && slot.node().equals(node)
+                        && slot.session().knowsBlockers());
+        return knows
+                ? parts.questions.ask(node, session -> session.blockers(timeout))
+                : CompletableFuture.completedFuture(Map.of());
+    }
+
     public Map<String, NodeStatus> checkNodes(Duration timeout) {
         return operations.checkNodes(timeout);
     }
@@ -262,5 +289,6 @@ public final class SlotPool {
         if (face != null) {
             limiter.withdraw(face);
         }
+        lock.assertNoLogicError();
     }
 }

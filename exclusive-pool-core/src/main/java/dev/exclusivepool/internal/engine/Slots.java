@@ -5,12 +5,14 @@ import static java.util.Objects.requireNonNull;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Credentials;
+import dev.exclusivepool.PoolStatistics.Bottleneck;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
 import dev.exclusivepool.internal.engine.Capacity.Place;
-import dev.exclusivepool.internal.engine.Fairness.Rank;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -24,12 +26,12 @@ final class Slots {
     private final Capacity capacity;
     private final Placement placement;
     private final Queues queues;
-    private final IdleSlots idle;
+
     private final Agenda agenda;
-    private final Slot.Desk desk;
+    private final Slot.Returns returns;
 
     @GuardedBy(HELD)
-    private final ShrinkingMap<Slot, SlotRecord> records = new ShrinkingMap<>();
+    private final Map<Slot, SlotRecord> records = new LinkedHashMap<>();
 
     /** Changed under the lock, and read without it. */
     private final Map<Pool, CopyOnWriteArrayList<Slot>> byPool = new ConcurrentHashMap<>();
@@ -37,36 +39,27 @@ final class Slots {
     @GuardedBy(HELD)
     private final Index<Limit, Slot> byNode = new Index<>();
 
+    /** Those whose login has not begun, mostly because the connection that had their place is still closing. */
     @GuardedBy(HELD)
-    private final ShrinkingSet<Slot> mayStart = new ShrinkingSet<>();
-
-    /** Those that wait for a connection under the limit to close. */
-    @GuardedBy(HELD)
-    private final Ranking<Limit, Slot> planned = new Ranking<>();
+    private final Set<Slot> planned = new LinkedHashSet<>();
 
     @GuardedBy(HELD)
     private long ids;
 
-    Slots(
-            EngineLock lock,
-            Capacity capacity,
-            Placement placement,
-            Queues queues,
-            IdleSlots idle,
-            Agenda agenda,
-            Slot.Desk desk) {
+    Slots(EngineLock lock, Capacity capacity, Placement placement, Queues queues, Agenda agenda, Slot.Returns returns) {
+
         this.lock = lock;
         this.capacity = capacity;
         this.placement = placement;
         this.queues = queues;
-        this.idle = idle;
+
         this.agenda = agenda;
-        this.desk = desk;
+        this.returns = returns;
     }
 
     @GuardedBy(HELD)
     Set<Slot> all() {
-        return records.keys();
+        return records.keySet();
     }
 
     /** Oldest first. It needs no lock, and may be changed while it is gone through. */
@@ -122,12 +115,13 @@ final class Slots {
 
     /** Gives a queue a new connection. */
     @GuardedBy(HELD)
-    void planFor(RouteQueue queue, PoolNode node) {
+    Slot planFor(RouteQueue queue, PoolNode node) {
         Slot slot = plan(queue.user, queue.group, node, Placement.needsPlaceInPool(queue.user, node));
         // Waiters with a choice of nodes must not count on one that is failing.
         if (!(queue.group.hasChoice() && node.isFailing())) {
             queues.promise(slot, queue);
         }
+        return slot;
     }
 
     /** Gives the user a place. The login starts as soon as no limit would be passed. */
@@ -145,7 +139,7 @@ final class Slots {
             }
         }
         Place place = capacity.reserve(placement.limitOf(user, node), inPool ? pool.maximum : null);
-        Slot slot = new Slot.Padded(
+        Slot slot = new Slot(
                 ++ids,
                 pool,
                 node,
@@ -155,7 +149,7 @@ final class Slots {
                 requireNonNull(user.profile()).login(),
                 place,
                 lock,
-                desk);
+                returns);
         records.put(
                 slot,
                 new SlotRecord(
@@ -175,15 +169,7 @@ final class Slots {
         byPool.computeIfAbsent(slot.pool, pool -> new CopyOnWriteArrayList<>()).addIfAbsent(slot);
         byNode.add(slot.place.node, slot);
         if (slot.phase() == Slot.Phase.PLANNED) {
-            mayStart.add(slot);
-        }
-    }
-
-    @GuardedBy(HELD)
-    void limitChanged(Limit limit) {
-        for (Slot slot = planned.first(limit); slot != null && limit.mayOpen(); slot = planned.first(limit)) {
-            planned.remove(slot);
-            mayStart.add(slot);
+            planned.add(slot);
         }
     }
 
@@ -191,11 +177,8 @@ final class Slots {
     @GuardedBy(HELD)
     boolean startPlanned() {
         boolean any = false;
-        for (Slot slot = mayStart.poll(); slot != null; slot = mayStart.poll()) {
-            Limit full = slot.place.firstWithoutRoom();
-            if (full != null) {
-                planned.put(full, slot, new Rank(0, 0, slot.id));
-            } else {
+        for (Slot slot : planned.isEmpty() ? List.<Slot>of() : List.copyOf(planned)) {
+            if (slot.place.mayOpen()) {
                 planned.remove(slot);
                 ownerOf(slot).credentialsOwner().useCredentials();
                 capacity.open(slot.place);
@@ -217,7 +200,7 @@ final class Slots {
     @GuardedBy(HELD)
     void drop(Slot slot) {
         planned.remove(slot);
-        mayStart.remove(slot);
+
         recordOf(slot).attempt().end();
         letGo(slot);
         slot.enter(Slot.Phase.CLOSING);
@@ -251,6 +234,13 @@ final class Slots {
             user.add(slot);
             agenda.maybeUnused.add(former);
         }
+    }
+
+    /** Reserves a slot that the engine has for nested borrows, or ends that. */
+    @GuardedBy(HELD)
+    void setReserved(Slot slot, boolean reserved) {
+        capacity.setReserved(slot.place, reserved);
+        slot.setReserved(reserved);
     }
 
     /** Closes the slot now if it is free, and otherwise when it next is. */
@@ -327,7 +317,7 @@ final class Slots {
         slot.node.countSlots(slot.place.isHeld() ? -1 : 0);
         capacity.letGo(slot.place);
         owner.remove(slot);
-        idle.unlist(slot);
+
         queues.forgetPromise(slot);
         placement.nodeChanged(slot.node.limit);
         agenda.maybeUnused.add(owner);
@@ -348,5 +338,29 @@ final class Slots {
     @GuardedBy(HELD)
     boolean hasServedItsPurpose(Slot slot) {
         return ownerOf(slot).isLookout && !(slot.node.isWatched() && slot.node.slots() == 1 && slot.pool.isAwake());
+    }
+
+    /** Those that hold a place under the limit, oldest first. */
+    @GuardedBy(HELD)
+    List<Slot> under(Limit limit) {
+        List<Slot> found = new ArrayList<>();
+        for (Slot slot :
+                limit.kind == Bottleneck.POOL_MAXIMUM ? all() : on(limit.parent == null ? limit : limit.parent)) {
+            if (slot.place.isHeld() && slot.place.isUnder(limit)) {
+                found.add(slot);
+            }
+        }
+        return found;
+    }
+
+    /** Whether the thread holds a connection of any of the limiter's pools. */
+    @GuardedBy(HELD)
+    boolean isHolder(Thread thread) {
+        for (Slot slot : all()) {
+            if (slot.holder() == thread && slot.isActive()) {
+                return true;
+            }
+        }
+        return false;
     }
 }

@@ -120,16 +120,7 @@ public final class SystemScheduler implements Scheduler {
 
     @Override
     public void execute(Runnable job) {
-        if (Thread.currentThread() instanceof PoolThread thread && thread.keeps && thread.isOf(this)) {
-            thread.keeps = false;
-            thread.next.set(job);
-            planRound();
-        } else {
-            share(job);
-        }
-    }
 
-    private void share(Runnable job) {
         while (true) {
             try {
                 jobs.add(job);
@@ -139,20 +130,6 @@ public final class SystemScheduler implements Scheduler {
             }
         }
         wakeWorker();
-    }
-
-    @Override
-    public void keepNextJob() {
-        if (Thread.currentThread() instanceof PoolThread thread) {
-            thread.keeps = thread.next.get() == null;
-        }
-    }
-
-    @Override
-    public void stopKeeping() {
-        if (Thread.currentThread() instanceof PoolThread thread) {
-            thread.keeps = false;
-        }
     }
 
     private void wakeWorker() {
@@ -173,19 +150,10 @@ public final class SystemScheduler implements Scheduler {
         }
     }
 
-    /** A thread that kept a job may have blocked after all, and a worker may have failed to start or died at once. */
+    /** A worker may have failed to start or died at once. */
     private void makeRound() {
         roundPlanned.set(false);
-        try {
-            for (PoolThread thread : threads) {
-                Runnable kept = thread.takeNext();
-                if (kept != null) {
-                    share(kept);
-                }
-            }
-        } catch (OutOfMemoryError e) {
-            planRound();
-        }
+
         if (!jobs.isEmpty()) {
             waking.set(false);
             wakeWorker();
@@ -193,16 +161,14 @@ public final class SystemScheduler implements Scheduler {
     }
 
     private void drain() {
-        PoolThread self = (PoolThread) Thread.currentThread();
+
         waking.set(false);
         for (Runnable job = jobs.poll(); job != null; job = jobs.poll()) {
             if (!jobs.isEmpty()) {
                 wakeWorker();
             }
-            for (; job != null; job = self.takeNext()) {
-                runLogged(job);
-                Thread.interrupted(); // One job's interrupt must not reach the next.
-            }
+            runLogged(job);
+            Thread.interrupted(); // One job's interrupt must not reach the next.
         }
     }
 
@@ -287,8 +253,6 @@ public final class SystemScheduler implements Scheduler {
     }
 
     private final class PoolThread extends Thread {
-        private final AtomicReference<@Nullable Runnable> next = new AtomicReference<>();
-        private boolean keeps;
 
         PoolThread(Runnable body, String name) {
             super(null, body, name, 0, false);
@@ -317,15 +281,6 @@ public final class SystemScheduler implements Scheduler {
                     threads.remove(before);
                 }
             }
-        }
-
-        boolean isOf(SystemScheduler scheduler) {
-            return scheduler == SystemScheduler.this;
-        }
-
-        @Nullable
-        Runnable takeNext() {
-            return next.get() == null ? null : next.getAndSet(null);
         }
     }
 }

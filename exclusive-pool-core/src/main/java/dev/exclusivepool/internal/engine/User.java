@@ -214,7 +214,7 @@ final class User extends WorkList.Item {
     int holdsIn(NodeGroup group) {
         int holds = 0;
         for (Slot slot : slots) {
-            holds += group.contains(slot.node) ? 1 : 0;
+            holds += group.contains(slot.node) && !slot.isReserved() ? 1 : 0;
         }
         return holds;
     }

@@ -16,6 +16,7 @@ import dev.exclusivepool.UserProfile;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -56,11 +57,11 @@ final class UserLookUps {
     private final long refresh;
 
     @GuardedBy(HELD)
-    private final ShrinkingMap<User, CredentialRotation> rotations = new ShrinkingMap<>();
+    private final Map<User, CredentialRotation> rotations = new LinkedHashMap<>();
 
     /** Those who are next to be looked up, and since when. */
     @GuardedBy(HELD)
-    private final ShrinkingMap<User, Long> pending = new ShrinkingMap<>();
+    private final Map<User, Long> pending = new LinkedHashMap<>();
 
     @GuardedBy(HELD)
     private final Map<User, Running> running = new HashMap<>();
@@ -69,7 +70,7 @@ final class UserLookUps {
     private final Map<User, Doubt> doubts = new HashMap<>();
     /** Users without work whose profile is kept for their next, with the time when their last ended. */
     @GuardedBy(HELD)
-    private final ShrinkingMap<User, Long> resting = new ShrinkingMap<>();
+    private final Map<User, Long> resting = new LinkedHashMap<>();
 
     @GuardedBy(HELD)
     private long upkeepRestsUntil;
@@ -121,7 +122,7 @@ final class UserLookUps {
 
     @GuardedBy(HELD)
     boolean isBusy() {
-        return !running.isEmpty() || pending.size() > 0;
+        return !running.isEmpty() || !pending.isEmpty();
     }
 
     @GuardedBy(HELD)
@@ -129,7 +130,7 @@ final class UserLookUps {
         if (!profiles.asksDirectory(user.key)) {
             fallBack(user);
         } else if (!running.containsKey(user)) {
-            pending.getOrAdd(user, lock::now);
+            pending.putIfAbsent(user, lock.now());
             startPending();
         }
     }
@@ -148,8 +149,8 @@ final class UserLookUps {
         for (Running each : running.values()) {
             prompt += lock.now() - each.since < PROMPT ? 1 : 0;
         }
-        for (; prompt < MOST_PROMPT && running.size() < MOST_AT_ONCE && pending.size() > 0; prompt++) {
-            User next = pending.keys().iterator().next();
+        for (; prompt < MOST_PROMPT && running.size() < MOST_AT_ONCE && !pending.isEmpty(); prompt++) {
+            User next = pending.keySet().iterator().next();
             pending.remove(next);
             start(next);
         }
@@ -213,7 +214,7 @@ final class UserLookUps {
 
     @GuardedBy(HELD)
     private void apply(User user, Answer answer) {
-        CredentialRotation rotation = rotations.getOrAdd(user, () -> new CredentialRotation(refresh));
+        CredentialRotation rotation = rotations.computeIfAbsent(user, ignored -> new CredentialRotation(refresh));
         rotation.asked(lock.now());
         if (answer.profile != null) {
             if (!answer.profile.equals(user.profile())
@@ -346,8 +347,8 @@ final class UserLookUps {
     @GuardedBy(HELD)
     private void forgetRested() {
         long restedSince = lock.now() - (refresh == 0 ? LONGEST_REST : Math.min(refresh, LONGEST_REST));
-        while (resting.size() > 0) {
-            User oldest = resting.keys().iterator().next();
+        while (!resting.isEmpty()) {
+            User oldest = resting.keySet().iterator().next();
             if (resting.size() <= MOST_RESTING && requireNonNull(resting.get(oldest)) > restedSince) {
                 return;
             }
@@ -380,7 +381,7 @@ final class UserLookUps {
             long age = lock.now() - each.since;
             if (each.job.isOver()) {
                 running.remove(user);
-                pending.getOrAdd(user, lock::now);
+                pending.putIfAbsent(user, lock.now());
             } else if (age >= timeout) {
                 lock.inBackground(each.job::interrupt);
             }
@@ -389,7 +390,7 @@ final class UserLookUps {
             }
         }
         startPending();
-        for (User user : List.copyOf(pending.keys())) {
+        for (User user : List.copyOf(pending.keySet())) {
             if (lock.now() - requireNonNull(pending.get(user)) >= PATIENCE) {
                 doWithoutAnswer(user);
             }

@@ -1,20 +1,28 @@
 package dev.exclusivepool.internal.engine;
 
 import static dev.exclusivepool.internal.engine.EngineLock.HELD;
+import static java.util.Objects.requireNonNull;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException.Reason;
+import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
+import java.time.Duration;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** Ends the waits that would not end by themselves (promise 5). */
 final class WaitLimits {
     /** Over all limiters, because a caller may hold a connection of one pool while it waits for another's. */
     private static final Map<Users, EngineLock> OPEN_POOLS = new ConcurrentHashMap<>();
+
+    /** How long other instances get to give up a place of a shared cap. */
+    private static final long OTHER_INSTANCES_ANSWER = Duration.ofSeconds(2).toNanos();
 
     private final Engine engine;
     private final EngineLock lock;
@@ -62,6 +70,7 @@ final class WaitLimits {
     @GuardedBy(HELD)
     void tick(long tick) {
         long cutOff = lock.now() - pool.connectionTimeout;
+        endDeadlock(tick);
         Map<Thread, Long> holders = null;
         for (RouteQueue queue : List.copyOf(engine.queues.of(pool))) {
             if (queue.noteStuck(isStuck(queue), lock.now() - tick) <= cutOff) {
@@ -77,6 +86,58 @@ final class WaitLimits {
                 }
             }
         }
+    }
+
+    /** Fails the newest of the nested borrows that only wait for each other, so that its first connection lets the others finish. */
+    @GuardedBy(HELD)
+    private void endDeadlock(long tick) {
+        Map<Thread, Set<Thread>> waitsFor = new HashMap<>();
+        for (Waiter waiter : engine.queues.nested()) {
+            waitsFor.put(waiter.caller, holdersInTheWay(waiter, tick));
+        }
+        while (waitsFor.values()
+                .removeIf(holders -> holders.isEmpty() || !waitsFor.keySet().containsAll(holders))) {
+            // whoever waits for one who can finish can finish too
+        }
+        Waiter victim = null;
+        for (Waiter waiter : engine.queues.nested()) {
+            victim = waitsFor.values().stream().anyMatch(holders -> holders.contains(waiter.caller)) ? waiter : victim;
+        }
+        RouteQueue queue = victim == null ? null : engine.queues.of(victim);
+        // A lone caller keeps nobody waiting, and may have passed its connection to a thread that will close it.
+        if (victim != null && queue != null && queue.user.pool == pool && (waitsFor.size() > 1 || pool.waiting() > 1)) {
+            Diagnosis.Finding finding = diagnosis.examine(queue);
+            pool.counters.timedOut(finding.bottleneck());
+            String message = "Pool '" + pool.name() + "' refuses a second connection for " + victim.destination
+                    + " to end a deadlock, since every holder is waiting for a second one: "
+                    + diagnosis.full(queue, finding, victim.caller);
+            engine.queues.refuse(victim, new Failure(Reason.CONNECTION_TIMEOUT, message, null));
+            engine.nested.keepReserve(queue);
+        }
+    }
+
+    /** The threads of which one must give a connection back. Empty if one may come in any other way. */
+    @GuardedBy(HELD)
+    private Set<Thread> holdersInTheWay(Waiter waiter, long tick) {
+        RouteQueue queue = requireNonNull(engine.queues.of(waiter));
+        Set<Thread> holders = new HashSet<>();
+        for (PoolNode node :
+                queue.promised() > 0 || queue.user.profile() == null ? List.<PoolNode>of() : queue.group.nodes()) {
+            Limit full = diagnosis.blocker(queue.user, node);
+            if (full == null
+                    || lock.now() - waiter.since() < (full.granted() < full.cap() ? OTHER_INSTANCES_ANSWER : tick)) {
+                return Set.of();
+            }
+            for (Slot slot : engine.slots.under(full)) {
+                Thread holder = slot.holder();
+                // A borrowed connection that runs a statement is in another thread's hands.
+                if (holder == null || (!slot.isForTask() && slot.holderState() == Session.HolderState.RUNNING)) {
+                    return Set.of();
+                }
+                holders.add(holder);
+            }
+        }
+        return holders;
     }
 
     @GuardedBy(HELD)

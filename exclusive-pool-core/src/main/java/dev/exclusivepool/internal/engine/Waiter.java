@@ -15,6 +15,17 @@ import org.jspecify.annotations.Nullable;
 public abstract class Waiter {
     private static final PoolObserver.Wait ANSWERED = ignored -> {};
 
+    /** Who goes first in a queue. Only new work is ever turned away. */
+    enum Priority {
+        NEW,
+        /** It has had a connection before. */
+        BEGUN,
+        /** It is a directory's query, which another user's work waits for. */
+        DIRECTORY,
+        /** Its thread holds a connection, and so keeps others waiting. */
+        NESTED
+    }
+
     final Destination destination;
     final Thread caller = Thread.currentThread();
 
@@ -26,6 +37,9 @@ public abstract class Waiter {
     private @Nullable Waiter previous;
     private @Nullable Waiter next;
     private long since;
+
+    /** Set before it joins a queue. */
+    Priority priority = Priority.NEW;
 
     private volatile boolean waited;
     private boolean disowned;
@@ -50,11 +64,6 @@ public abstract class Waiter {
     /** Makes the calling thread the lease's holder, for reports and for noticing that it asks for a second. */
     protected final void holdOnThisThread(Lease lease) {
         ((Slot) lease).beginLoan(true, waited, stack);
-    }
-
-    /** Whether it continues work that has had a connection before. Such work goes first, and is not turned away. */
-    boolean hasBegun() {
-        return false;
     }
 
     /** Whether a thread is blocked until the answer. */
@@ -165,6 +174,10 @@ public abstract class Waiter {
                     : begun.iterator().next();
         }
 
+        final boolean servesDirectory() {
+            return size > 0 && next().priority == Priority.DIRECTORY;
+        }
+
         final void countTurn(Waiter served) {
             passes = served == first ? 0 : passes + 1;
         }
@@ -172,7 +185,7 @@ public abstract class Waiter {
         /** The blocked caller with new work who came last. */
         final @Nullable Waiter newestBlocked() {
             Waiter waiter = last;
-            while (waiter != null && (!waiter.blocksThread() || waiter.hasBegun())) {
+            while (waiter != null && (!waiter.blocksThread() || waiter.priority != Priority.NEW)) {
                 waiter = waiter.previous;
             }
             return waiter;
@@ -188,7 +201,7 @@ public abstract class Waiter {
         }
 
         final void add(Waiter waiter, long since) {
-            if (waiter.hasBegun()) {
+            if (waiter.priority != Priority.NEW) {
                 begun.add(waiter);
             }
             waiter.line = this;
@@ -217,7 +230,7 @@ public abstract class Waiter {
                 waiter.next.previous = waiter.previous;
             }
             firstInTime = firstInTime == waiter ? waiter.next : firstInTime;
-            if (waiter.hasBegun()) {
+            if (waiter.priority != Priority.NEW) {
                 begun.remove(waiter);
             }
             waiter.line = null;

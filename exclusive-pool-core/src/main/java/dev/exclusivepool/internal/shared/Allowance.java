@@ -24,7 +24,10 @@ final class Allowance {
     /** The most places that all instances may hold now. It is above a lowered cap until they have given theirs back. */
     private int ceiling;
 
-    private @Nullable Integer ownCap;
+    @Nullable
+    Integer ownCap;
+
+    boolean perInstance;
     /** False if the cap is off, or is a user's that the node's makes pointless. */
     private boolean binds;
 
@@ -59,15 +62,6 @@ final class Allowance {
 
     int ceiling() {
         return ceiling;
-    }
-
-    @Nullable
-    Integer ownCap() {
-        return ownCap;
-    }
-
-    void setOwnCap(@Nullable Integer ownCap) {
-        this.ownCap = ownCap;
     }
 
     boolean binds() {
@@ -128,6 +122,9 @@ final class Allowance {
 
     /** Whether the claim should not wait for the heartbeat. Mere swings of the load can. */
     boolean isUrgent(Claim claim) {
+        if (perInstance) {
+            return false;
+        }
         Claim last = answered;
         if (last == null || claim.cap() != last.cap() || claim.open() != last.open()) {
             return true;

@@ -51,7 +51,7 @@ final class Allowances {
             return binds(node, user, cap) ? 0 : cap;
         }
         // With nothing open, the engine may be asking for a user whose own cap it has forgotten.
-        if (open > 0 || allowance.ownCap() == null) {
+        if (open > 0 || allowance.ownCap == null) {
             allowance.configure(cap, binds(node, user, cap), open);
         }
         return Math.min(cap, allowance.bound());
@@ -77,14 +77,15 @@ final class Allowances {
         Map<Allowance, Need> needs = new HashMap<>();
         for (Need need : engine.needs()) {
             Allowance allowance = findOrAdd(need.node(), need.user());
-            allowance.setOwnCap(need.ownCap());
+            allowance.ownCap = need.ownCap();
+            allowance.perInstance = need.perInstance();
             needs.put(allowance, need);
         }
         for (Allowance each : all.values()) {
-            int cap = engine.capOf(each.node, each.user, each.ownCap());
+            int cap = engine.capOf(each.node, each.user, each.ownCap);
             Need need = needs.get(each);
             int before = each.bound();
-            each.configure(cap, binds(each.node, each.user, cap), need == null ? 0 : need.open());
+            each.configure(cap, !each.perInstance && binds(each.node, each.user, cap), need == null ? 0 : need.open());
             enforce(each, each.bound() != before);
         }
         Map<Allowance, Wishes.Wish> wishes = Wishes.of(needs);
@@ -96,7 +97,7 @@ final class Allowances {
             Claim claim = claim(each, wish, storeSeenAt);
             if (wish == null && (claim.held() == 0 || !wishes.containsKey(find(each.node, null)))) {
                 all.remove(new Key(each.node, each.user));
-                urgent = true;
+                urgent |= !each.perInstance;
             } else if (wish == null || !wish.deferred()) {
                 claimants.add(each);
                 claims.add(claim);

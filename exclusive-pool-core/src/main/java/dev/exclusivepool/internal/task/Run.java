@@ -136,14 +136,11 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
             returned(thrown);
             setOutcome(thrown == null ? TaskOutcome.SUCCEEDED : TaskOutcome.FAILED, value, thrown);
         }
-        // The next task can have this thread as well as this connection, which saves a wake-up for each task.
-        context.scheduler.keepNextJob();
+
         if (!beingCancelled || markReclaimed()) {
             context.giveBack(held, spoilt);
         }
-        boolean endsHere = decides && !leaveToCallbackThread();
-        context.scheduler.stopKeeping();
-        if (endsHere) {
+        if (decides && !leaveToCallbackThread()) {
             end();
         }
     }

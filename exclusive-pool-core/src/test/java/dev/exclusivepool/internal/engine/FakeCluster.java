@@ -178,6 +178,7 @@ public final class FakeCluster implements Connector<FakeCluster.Connection> {
         public volatile boolean closed;
         public volatile boolean quiet = true;
         public volatile boolean working = true;
+        public volatile HolderState state = HolderState.RUNNING;
         private final AtomicBoolean inUse = new AtomicBoolean();
         private volatile boolean cancelling;
         private volatile Condition condition = Condition.REUSABLE;
@@ -238,6 +239,11 @@ public final class FakeCluster implements Connector<FakeCluster.Connection> {
         public boolean isQuiet() {
             mayFail("isQuiet");
             return quiet;
+        }
+
+        @Override
+        public HolderState holderState() {
+            return state;
         }
 
         @Override

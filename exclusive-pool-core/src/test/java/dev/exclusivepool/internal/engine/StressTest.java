@@ -190,12 +190,14 @@ class StressTest {
         };
     }
 
+    /** The last place on each node is taken by a nested borrow, since the callers have had it kept for one. */
     private static boolean canUseEveryPlace(TaskPool<Connection> pool) {
-        CyclicBarrier together = new CyclicBarrier(NODES.size() * NODE_CAP);
+        CyclicBarrier together = new CyclicBarrier(NODES.size() * (NODE_CAP - 1));
         List<Shard<Connection, Integer>> shards = new ArrayList<>();
         for (String node : NODES) {
-            for (int i = 0; i < NODE_CAP; i++) {
-                shards.add(Shard.of(Route.user(USERS.get(i / USER_CAP)).on(node), c -> together.await()));
+            for (int i = 0; i < NODE_CAP - 1; i++) {
+                Task<Connection, Integer> meet = c -> together.await();
+                shards.add(Shard.of(Route.user(USERS.get(i)).on(node), i == 0 ? c -> pool.execute(meet) : meet));
             }
         }
         return pool.fanOut(shards, Duration.ofSeconds(5)).size() == shards.size();

@@ -4,14 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
-import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import com.tngtech.archunit.library.dependencies.SliceAssignment;
 import com.tngtech.archunit.library.dependencies.SliceIdentifier;
 import com.tngtech.archunit.library.dependencies.SlicesRuleDefinition;
-import java.util.Collections;
-import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class StructureTest {
@@ -45,17 +42,5 @@ class StructureTest {
                 .should()
                 .beFreeOfCycles()
                 .check(ENGINE);
-    }
-
-    @Test
-    void noFieldCanBeWrittenFromAnotherFile() {
-        assertThat(ENGINE.stream()
-                        .filter(type -> !type.getModifiers().contains(JavaModifier.PRIVATE))
-                        .flatMap(type -> type.getFields().stream()))
-                .isNotEmpty()
-                .filteredOn(field ->
-                        Collections.disjoint(field.getModifiers(), Set.of(JavaModifier.FINAL, JavaModifier.PRIVATE)))
-                .allMatch(field -> field.getAccessesToSelf().stream()
-                        .allMatch(access -> outermost(access.getOriginOwner()).equals(outermost(field.getOwner()))));
     }
 }

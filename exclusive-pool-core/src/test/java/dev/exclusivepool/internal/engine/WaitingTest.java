@@ -18,7 +18,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -87,28 +86,6 @@ class WaitingTest extends Simulation {
         tasks.add(query(pool, Route.user("other"), 0));
         pass(21_000);
         assertThat(tasks).allSatisfy(task -> assertThat(task).isCompletedWithValue("a"));
-    }
-
-    @Test
-    void holdersWhoAllWantASecondAreToldSo() {
-        var pool = pool(b -> b.count(2).connectionTimeout(TIMEOUT));
-        CompletableFuture<Void> bothHold = new CompletableFuture<>();
-        var callers = Stream.of("first", "second")
-                .map(name -> inThread(
-                        name,
-                        () -> pool.execute(c -> {
-                            bothHold.join();
-                            return pool.execute(inner -> 1);
-                        })))
-                .toList();
-        await().until(() -> pool.counts().active() == 2);
-        bothHold.complete(null);
-        await().until(() -> pool.counts().waiting() == 2);
-        pass(2200);
-        await().until(() -> callers.stream().allMatch(CompletableFuture::isDone));
-        assertThat(callers)
-                .anySatisfy(caller -> assertThat(failureOf(caller))
-                        .hasMessageContainingAll("a deadlock", "thread first", "thread second"));
     }
 
     @Test

@@ -192,19 +192,6 @@ class TasksUnderStressTest {
     }
 
     @Test
-    void aJobThatWasKeptByAThreadThatBlocksGoesToAnother() throws Exception {
-        Scheduler scheduler = new SystemScheduler();
-        CompletableFuture<Integer> done = new CompletableFuture<>();
-        scheduler.execute(() -> {
-            scheduler.keepNextJob();
-            scheduler.execute(() -> gate.complete(1));
-            scheduler.stopKeeping();
-            done.complete(gate.join());
-        });
-        assertThat(done.get(1, MINUTES)).isOne();
-    }
-
-    @Test
     void aFullHeapLosesNoSlotAndNoWait(@TempDir Path folder) throws Exception {
         Path log = folder.resolve("log");
         Process jvm = new ProcessBuilder(

@@ -1,0 +1,130 @@
+package dev.exclusivepool.internal.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.exclusivepool.Caps;
+import dev.exclusivepool.Credentials;
+import dev.exclusivepool.PoolException;
+import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.task.TaskPool;
+import java.time.Duration;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Callers who want a second connection while they hold one, on real threads and in real time. */
+class NestedBorrowsTest {
+    private final FakeCluster cluster = new FakeCluster(time -> Thread.sleep(time.toMillis()));
+    private final Limiter limiter = new Limiter(Caps.off());
+    private final ExecutorService threads = Executors.newCachedThreadPool();
+    private final List<String> failures = new CopyOnWriteArrayList<>();
+    private TaskPool<Connection> pool;
+
+    private void open(int perNode, int perUser, int maximum, boolean sharedLogin) {
+        limiter.update(old -> perNode == 0 ? old : Caps.of(perNode, perUser));
+        var settings = PoolSettings.builder()
+                .limiter(limiter)
+                .defaultUser("app", "x")
+                .sharedLogin(sharedLogin)
+                .maximumPoolSize(maximum)
+                .connectionTimeout(Duration.ofMinutes(1));
+        pool = TaskPool.open(
+                cluster,
+                (sharedLogin ? settings : settings.credentialsProvider(user -> new Credentials(user, "x"))).build());
+    }
+
+    @AfterEach
+    void theBooksAreRight() {
+        threads.shutdownNow();
+        await().untilAsserted(() -> assertThat(Books.audit(limiter)).isEmpty());
+        pool.shutdown(Duration.ZERO);
+        assertThat(cluster.violations).isEmpty();
+    }
+
+    private void inParallel(int count, java.util.function.IntFunction<Callable<Object>> work) throws Exception {
+        for (Future<Object> each :
+                threads.invokeAll(IntStream.range(0, count).mapToObj(work).toList(), 50, TimeUnit.SECONDS)) {
+            each.get();
+        }
+    }
+
+    private Object request(String outer, String inner, CountDownLatch holding) {
+        try {
+            return pool.execute(Route.user(outer), first -> {
+                holding.countDown();
+                holding.await();
+                return pool.execute(Route.user(inner), second -> second.query(Duration.ofMillis(1)));
+            });
+        } catch (PoolException e) {
+            return failures.add(e.getMessage());
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "0, 0, 10, 1, 10, false",
+        "8, 3, 20, 1, 3, true",
+        "8, 3, 20, 1, 3, false",
+        "8, 8, 20, 6, 8, true",
+        "8, 8, 20, 6, 8, false",
+        "2, 2, 2, 1, 2, true"
+    })
+    void aDeadlockCostsOneRequestAndNeverComesBack(
+            int perNode, int perUser, int maximum, int users, int limit, boolean sharedLogin) throws Exception {
+        open(perNode, perUser, maximum, sharedLogin);
+        CountDownLatch holding = new CountDownLatch(limit);
+        inParallel(12, thread -> () -> {
+            for (int i = 0; i < 10; i++) {
+                request("u" + thread % users, "u" + thread % users, holding);
+            }
+            return null;
+        });
+        assertThat(failures).singleElement().asString().contains("to end a deadlock", "Held by thread");
+        assertThat(cluster.peak("*")).isLessThanOrEqualTo(perNode == 0 ? maximum : perNode);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"true", "false"})
+    void onceAPlaceIsKeptNoMixOfUsersFails(boolean sharedLogin) throws Exception {
+        open(8, 3, 8, sharedLogin);
+        CountDownLatch holding = new CountDownLatch(3);
+        inParallel(3, thread -> () -> request("u0", "u0", holding));
+        assertThat(failures).hasSize(1);
+        inParallel(24, thread -> () -> {
+            Random random = new Random(thread);
+            for (int i = 0; i < 10; i++) {
+                request("u" + random.nextInt(5), "u" + random.nextInt(5), holding);
+            }
+            return null;
+        });
+        assertThat(failures).hasSize(1);
+        assertThat(cluster.peak("a")).isLessThanOrEqualTo(8);
+        for (int user = 0; user < 5 && !sharedLogin; user++) {
+            assertThat(cluster.peak("u" + user + "@a")).isLessThanOrEqualTo(3);
+        }
+    }
+
+    @Test
+    void nestingThatNeverFindsALimitFullCostsNoCapacity() throws Exception {
+        open(8, 3, 8, true);
+        request("u0", "u0", new CountDownLatch(0));
+        CyclicBarrier all = new CyclicBarrier(3);
+        inParallel(3, thread -> () -> pool.execute(Route.user("u0"), c -> all.await()));
+        assertThat(failures).isEmpty();
+    }
+}
