@@ -6,6 +6,8 @@
       <pattern>%level %logger{0}: %msg%n</pattern>
     </encoder>
   </appender>
+  <!-- It gives a trace for each connection to a primary that a benchmark has killed. -->
+  <logger name="com.zaxxer.hikari" level="ERROR"/>
   <root level="WARN">
     <appender-ref ref="errors"/>
   </root>

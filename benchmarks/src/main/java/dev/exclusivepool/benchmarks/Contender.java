@@ -12,11 +12,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import javax.sql.DataSource;
-import org.springframework.boot.Banner;
-import org.springframework.boot.WebApplicationType;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.boot.builder.SpringApplicationBuilder;
-import org.springframework.boot.logging.LoggingSystem;
 import org.springframework.context.ConfigurableApplicationContext;
 
 /** A pool of eight over the {@link IdleDriver}. Ours comes from the starter, caps and meters on; peers have no meters. */
@@ -39,11 +35,9 @@ record Contender(DataSource dataSource, AutoCloseable owner) {
     }
 
     private static Contender ours() {
-        System.setProperty(LoggingSystem.SYSTEM_PROPERTY, LoggingSystem.NONE); // The benchmarks have set up logging.
-        ConfigurableApplicationContext context = new SpringApplicationBuilder(Application.class)
-                .web(WebApplicationType.NONE)
-                .bannerMode(Banner.Mode.OFF)
+        ConfigurableApplicationContext context = Applications.of(Application.class, false)
                 .properties(
+                        Applications.WITHOUT_JPA,
                         "spring.datasource.url=" + IdleDriver.URL,
                         "spring.datasource.driver-class-name=" + IdleDriver.class.getName(),
                         "exclusive.pool.count=" + SIZE,

@@ -25,30 +25,25 @@ import java.util.stream.IntStream;
 public final class CostBenchmark {
     private static final double MOST_FOR_TEN_TIMES = 15;
 
-    /** The nodes and the cap of each are functions of the number of users. */
-    private record Case(String name, int users, IntUnaryOperator nodes, IntUnaryOperator cap, boolean shared) {}
+    /** The cap of each node is a function of the number of users. */
+    private record Case(String name, int users, int nodes, IntUnaryOperator cap, boolean shared) {}
 
     private static final List<Case> CASES = List.of(
-            new Case("Own logins, a cap of 40", 10_000, users -> 1, users -> 40, false),
-            new Case("Own logins, a cap of half the users", 10_000, users -> 1, users -> users / 2, false),
-            new Case("Shared login, a cap of 40", 10_000, users -> 1, users -> 40, true),
-            new Case("Shared login, a cap of half the users", 10_000, users -> 1, users -> users / 2, true),
-            new Case(
-                    "Own logins, a balanced node with a cap of 1 for every 5 users",
-                    5000,
-                    users -> users / 5,
-                    users -> 1,
-                    false));
+            new Case("Own logins, a cap of 40", 10_000, 1, users -> 40, false),
+            new Case("Own logins, a cap of half the users", 10_000, 1, users -> users / 2, false),
+            new Case("Shared login, a cap of 40", 10_000, 1, users -> 40, true),
+            new Case("Shared login, a cap of half the users", 10_000, 1, users -> users / 2, true),
+            new Case("Own logins, 100 balanced nodes with a cap of 1", 10_000, 100, users -> 1, false));
 
     private CostBenchmark() {}
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--rounds=5", "--cases=.*", "--profile=false");
+        Options options = new Options(args, "--rounds=5", "--rows=.", "--profile=false");
         int rounds = options.number("rounds");
         Table table = new Table("Waiting users", "Users", "CPU for a tenth of them, ms", "CPU for all, ms", "Ratio");
         Targets targets = new Targets();
         for (Case each : CASES) {
-            if (!each.name.matches(options.text("cases"))) {
+            if (!options.selects(each.name)) {
                 continue;
             }
             System.err.println("Measuring: " + each.name);
@@ -75,7 +70,7 @@ public final class CostBenchmark {
     }
 
     private static double cpuMillis(Case each, int users) throws Exception {
-        int nodes = each.nodes.applyAsInt(users);
+        int nodes = each.nodes;
         int cap = each.cap.applyAsInt(users);
         PoolSettings.Builder settings = PoolSettings.builder()
                 .defaultUser("app", "")

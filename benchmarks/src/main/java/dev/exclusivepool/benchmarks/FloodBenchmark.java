@@ -11,10 +11,7 @@ import java.net.http.HttpResponse.BodyHandlers;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.atomic.LongAdder;
-import org.springframework.boot.Banner;
-import org.springframework.boot.WebApplicationType;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
-import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.web.bind.annotation.GetMapping;
@@ -29,31 +26,29 @@ public final class FloodBenchmark {
     private FloodBenchmark() {}
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--seconds=10", "--flood=400");
+        Options options = new Options(args, "--seconds=10", "--flood=400", Network.OPTION);
         Table table = new Table(
                 "`max-blocked-callers`",
                 "The other tenant's p95, ms",
                 "Liveness p95, ms",
                 "Flood's requests served a second",
                 "Refused");
-        try (PostgresServer server = PostgresServer.start()) {
+        try (PostgresServer server = PostgresServer.start();
+                Network network = new Network(options)) {
             server.createUser("app", "app-secret");
-            measure(table, "no limit", server, options, "exclusive.pool.max-blocked-callers=1000000");
-            measure(table, "default", server, options);
+            String url = server.url(network.node(server));
+            measure(table, "no limit", url, options, "exclusive.pool.max-blocked-callers=1000000");
+            measure(table, "default", url, options);
         }
         System.out.println(table);
     }
 
-    private static void measure(Table table, String name, PostgresServer server, Options options, String... settings)
+    private static void measure(Table table, String name, String url, Options options, String... settings)
             throws Exception {
-        try (ConfigurableApplicationContext app = new SpringApplicationBuilder(Application.class)
-                .web(WebApplicationType.SERVLET)
-                .bannerMode(Banner.Mode.OFF)
+        try (ConfigurableApplicationContext app = Applications.of(Application.class, true)
                 .properties(
-                        "server.address=127.0.0.1",
-                        "server.port=0",
-                        "logging.level.root=warn",
-                        "exclusive.pool.url=" + server.url(),
+                        Applications.WITHOUT_JPA,
+                        "exclusive.pool.url=" + url,
                         "exclusive.pool.user-id=app",
                         "exclusive.pool.password=app-secret",
                         "exclusive.pool.shared-login.setting=app.tenant",

@@ -3,6 +3,7 @@ package dev.exclusivepool.benchmarks;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.regex.Pattern;
 
 /** A benchmark's {@code --key=value} options. Anything else ends the program with the list of those it has. */
 final class Options {
@@ -26,6 +27,13 @@ final class Options {
 
     String text(String key) {
         return Objects.requireNonNull(values.get("--" + key), key);
+    }
+
+    /** Whether the pattern in {@code --rows} is found in a row's name, in any letter case. */
+    boolean selects(String row) {
+        return Pattern.compile(text("rows"), Pattern.CASE_INSENSITIVE)
+                .matcher(row)
+                .find();
     }
 
     boolean flag(String key) {

@@ -1,8 +1,11 @@
 package dev.exclusivepool.benchmarks;
 
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -30,7 +33,11 @@ record Race(int threads, Duration turn, int warmUpRounds, int rounds) {
     /** Each rival's requests a second, round by round. */
     record Result(Map<String, double[]> rates) {
         long rate(String rival) {
-            return Math.round(Spread.of(Arrays.stream(of(rival))).median());
+            return rate(rival, 1);
+        }
+
+        long rate(String rival, int tasksInARequest) {
+            return Math.round(Spread.of(Arrays.stream(of(rival))).median() * tasksInARequest);
         }
 
         /** The rival's rate over that of the fastest of the peers, round by round. */
@@ -43,6 +50,24 @@ record Race(int threads, Duration turn, int warmUpRounds, int rounds) {
 
         private double[] of(String rival) {
             return Objects.requireNonNull(rates.get(rival), rival);
+        }
+    }
+
+    /**
+     * Repeats the requests until the compiler has little left to do. Beside a race's threads and the servers it gets so
+     * little of a small machine that it would still be at work in the last round.
+     */
+    static void warmUp(Collection<Request> requests, int threads, int mostSeconds)
+            throws InterruptedException, ExecutionException {
+        Map<String, Request> all = new LinkedHashMap<>();
+        requests.forEach(request -> all.put("request " + all.size(), request));
+        Race second = new Race(threads, Duration.ofSeconds(1).dividedBy(all.size()), 0, 1);
+        CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+        long end = System.nanoTime() + Duration.ofSeconds(mostSeconds).toNanos();
+        for (int calm = 0; calm < 2 && end - System.nanoTime() > 0; ) {
+            long compiledMillis = compiler.getTotalCompilationTime();
+            second.run(all);
+            calm = compiler.getTotalCompilationTime() - compiledMillis < 100 ? calm + 1 : 0;
         }
     }
 

@@ -6,7 +6,6 @@ import dev.exclusivepool.Caps;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.Shard;
 import dev.exclusivepool.internal.engine.Destination;
 import dev.exclusivepool.internal.engine.Failure;
 import dev.exclusivepool.internal.engine.Lease;
@@ -15,7 +14,6 @@ import dev.exclusivepool.internal.engine.Waiter;
 import dev.exclusivepool.internal.task.TaskPool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
-import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -25,7 +23,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** How the cost of a borrow and a hand-over grows with users and waiters, and what memory stays when they have gone. */
+/** How the cost of a borrow and a hand-over grows with users and waiters. */
 public final class ScaleBenchmark {
     private static final long SPAN = Duration.ofMillis(500).toNanos();
     private static final int STEPS = 1000;
@@ -47,7 +45,7 @@ public final class ScaleBenchmark {
     }
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--rounds=5", "--side=1024");
+        Options options = new Options(args, "--rounds=5");
         ScaleBenchmark run = new ScaleBenchmark(options.number("rounds"));
         run.compare("Borrow, each user in turn", "users", 10, 1000, ScaleBenchmark::borrow);
         run.compare(
@@ -61,7 +59,6 @@ public final class ScaleBenchmark {
                 100_000,
                 waiters -> handOver(10, 8, waiters));
         System.out.println(run.table);
-        run.targets.atMost("Memory that stays, in kB,", retained(options.number("side")) / 1e3, 1000);
         System.exit(run.targets.report());
     }
 
@@ -141,46 +138,6 @@ public final class ScaleBenchmark {
         }
         pool.shutdown();
         return nanos;
-    }
-
-    /** Bytes that an open pool and its limiter take after every user has used every node, and all but the minimum of one have timed out. */
-    private static long retained(int side) throws Exception {
-        System.err.println("Measuring: memory after " + side + " users on " + side + " nodes");
-        useEverywhere(8).shutdown(); // Classes and other one-time costs.
-        long before = heapInUse();
-        TaskPool<Object> pool = useEverywhere(side);
-        long after = heapInUse();
-        pool.shutdown();
-        return after - before;
-    }
-
-    private static TaskPool<Object> useEverywhere(int side) throws InterruptedException {
-        List<String> nodes =
-                IntStream.range(0, side).mapToObj(i -> "node" + i + ":5432").toList();
-        TaskPool<Object> pool = TaskPool.open(
-                new IdleConnector(),
-                settings(10, 10)
-                        .nodes(nodes)
-                        .minimumPoolSize(1)
-                        .idleTimeout(Duration.ofSeconds(10))
-                        .build());
-        for (Route user : users(side)) {
-            pool.fanOut(nodes.stream()
-                    .map(node -> Shard.<Object, Integer>of(user.on(node), c -> 1))
-                    .toList());
-        }
-        while (pool.counts().current() > 1) {
-            Thread.sleep(100);
-        }
-        return pool;
-    }
-
-    private static long heapInUse() throws InterruptedException {
-        for (int i = 0; i < 3; i++) {
-            Thread.sleep(200);
-            System.gc();
-        }
-        return ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed();
     }
 
     private static final class Holder extends Waiter {

@@ -1,11 +1,20 @@
 package dev.exclusivepool.benchmarks;
 
+import static dev.exclusivepool.benchmarks.AccountTable.MARIADB;
+import static dev.exclusivepool.benchmarks.AccountTable.PASSWORD;
+import static dev.exclusivepool.benchmarks.AccountTable.POSTGRESQL;
+import static dev.exclusivepool.benchmarks.AccountTable.USER;
+import static dev.exclusivepool.benchmarks.AccountTable.anyKey;
+import static dev.exclusivepool.benchmarks.Contender.AGROAL;
+import static dev.exclusivepool.benchmarks.Contender.HIKARI;
+import static dev.exclusivepool.benchmarks.Contender.OURS;
+import static dev.exclusivepool.benchmarks.Contender.SIZE;
+
 import com.zaxxer.hikari.HikariDataSource;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
-import dev.exclusivepool.testing.MariaDbServer;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.SqlServer;
 import io.agroal.api.AgroalDataSource;
@@ -16,106 +25,108 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.ThreadLocalRandom;
 import javax.sql.DataSource;
 
 /** What clean sessions cost on real servers, beside HikariCP and Agroal, which leave a session as it is. */
 public final class SessionsBenchmark {
-    private static final int SIZE = 8;
-    private static final int ROWS = 20_000;
-    private static final String USER = "app";
-    private static final String PASSWORD = "secret";
-
     private interface Work {
         void run(Connection connection) throws SQLException;
     }
 
     private record Workload(String name, Work work) {}
 
-    private static final List<Workload> WORKLOADS = List.of(
-            new Workload("look-up by key", c -> byKey(c, "select name, total from account where id = ?")),
-            new Workload("short transaction", SessionsBenchmark::transaction),
-            new Workload("20,000 rows", c -> read(c, "select name, total from account where id > ?", 0)),
-            new Workload("immutable function", c -> byKey(c, "select label(name), total from account where id = ?")),
-            new Workload("function that updates", c -> byKey(c, "select bump(?), 0")));
-
     /** MariaDB hides a body from all but its definer, so the pool looks at the session after each such call. */
     private static final Workload UNREADABLE = new Workload(
             "function that the user cannot read",
             c -> byKey(c, "select hidden_label(name), total from account where id = ?"));
 
-    private SessionsBenchmark() {}
+    private static final List<Workload> WORKLOADS = List.of(
+            new Workload("look-up by key", c -> byKey(c, "select name, total from account where id = ?")),
+            new Workload("short transaction", SessionsBenchmark::transaction),
+            new Workload("20,000 rows", c -> read(c, "select name, total from account where id > ?", 0)),
+            new Workload("immutable function", c -> byKey(c, "select label(name), total from account where id = ?")),
+            new Workload("function that updates", c -> byKey(c, "select bump(?), 0")),
+            UNREADABLE);
+
+    /** A turn must be long enough for every thread to be served many times. */
+    private record Load(int threads, boolean overNetwork, int turnMillis, double target) {
+        @Override
+        public String toString() {
+            return threads + " threads, " + (overNetwork ? "network" : "loopback");
+        }
+    }
+
+    private static final List<Load> LOADS = List.of(
+            new Load(SIZE, false, 25, 0.95), new Load(8 * SIZE, false, 100, 1), new Load(8 * SIZE, true, 200, 0.95));
+
+    private final Options options;
+    private final Table table = new Table("Borrows a second", OURS, HIKARI, AGROAL, "Ratio to the faster");
+    private final Targets targets = new Targets();
+
+    private SessionsBenchmark(Options options) {
+        this.options = options;
+    }
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(
-                args, "--servers=postgresql,mariadb", "--workloads=.*", "--rounds=200", "--warmups=60", "--turn-ms=25");
-        Race race = new Race(
-                SIZE,
-                Duration.ofMillis(options.number("turn-ms")),
-                options.number("warmups"),
-                options.number("rounds"));
-        Table table = new Table(
-                "Server",
-                "Borrows a second",
-                Contender.OURS,
-                Contender.HIKARI,
-                Contender.AGROAL,
-                "Ratio to the faster");
-        Targets targets = new Targets();
-        for (String name : List.of("PostgreSQL", "MariaDB")) {
-            if (!options.text("servers").toLowerCase(Locale.ROOT).contains(name.toLowerCase(Locale.ROOT))) {
-                continue;
-            }
-            try (SqlServer server = name.equals("MariaDB") ? mariaDb() : postgres();
-                    ExclusiveDataSource ours = ours(server);
-                    HikariDataSource hikari = Peers.hikari(server.url(), USER, PASSWORD, SIZE);
-                    AgroalDataSource agroal = Peers.agroal(server.url(), USER, PASSWORD, SIZE)) {
-                // So that the first workload does not pay for compiling the driver and the pools.
-                Race.Request everything = () -> {
-                    for (DataSource pool : List.of(ours, hikari, agroal)) {
-                        borrow(pool, WORKLOADS.get(0));
-                        borrow(pool, WORKLOADS.get(1));
-                    }
-                };
-                var unused = new Race(2, Duration.ofSeconds(6), 0, 1).run(Map.of("warm-up", everything));
-                List<Workload> workloads = new ArrayList<>(WORKLOADS);
-                if (server instanceof MariaDbServer) {
-                    workloads.add(UNREADABLE);
-                }
-                for (Workload workload : workloads) {
-                    if (!workload.name().matches(options.text("workloads"))) {
-                        continue;
-                    }
-                    Map<String, Race.Request> rivals = new LinkedHashMap<>();
-                    rivals.put(Contender.OURS, () -> borrow(ours, workload));
-                    rivals.put(Contender.HIKARI, () -> borrow(hikari, workload));
-                    rivals.put(Contender.AGROAL, () -> borrow(agroal, workload));
-                    Race.Result result = race.run(rivals);
-                    Spread ratio = result.ratio(Contender.OURS, Contender.HIKARI, Contender.AGROAL);
-                    table.row(
-                            name,
-                            workload.name(),
-                            result.rate(Contender.OURS),
-                            result.rate(Contender.HIKARI),
-                            result.rate(Contender.AGROAL),
-                            ratio);
-                    if (!workload.equals(UNREADABLE)) {
-                        targets.atLeast("The ratio on " + name + " for " + workload.name(), ratio.median(), 0.95);
+        Options options = new Options(args, "--rows=.", "--ms-each=1500", "--warm-up-seconds=8", Network.OPTION);
+        SessionsBenchmark run = new SessionsBenchmark(options);
+        try (Network network = new Network(options)) {
+            for (String database : List.of(POSTGRESQL, MARIADB)) {
+                try (SqlServer server = AccountTable.on(database)) {
+                    createFunctions(server);
+                    for (Load load : LOADS) {
+                        run.measure(database, load.overNetwork ? server.url(network.node(server)) : server.url(), load);
                     }
                 }
             }
         }
-        System.out.println(table);
-        System.exit(targets.report());
+        System.out.println(run.table);
+        System.exit(run.targets.report());
     }
 
-    private static ExclusiveDataSource ours(SqlServer server) {
-        return ExclusiveDataSource.builder(server.url())
+    private void measure(String database, String url, Load load) throws Exception {
+        Map<String, Workload> rows = new LinkedHashMap<>();
+        for (Workload workload : load.threads > SIZE ? WORKLOADS.subList(0, 2) : WORKLOADS) {
+            String name = database + ", " + workload.name + ", " + load;
+            if (options.selects(name) && (!workload.equals(UNREADABLE) || database.equals(MARIADB))) {
+                rows.put(name, workload);
+            }
+        }
+        if (rows.isEmpty()) {
+            return;
+        }
+        try (ExclusiveDataSource ours = ours(url);
+                HikariDataSource hikari = Peers.hikari(url, USER, PASSWORD, SIZE);
+                AgroalDataSource agroal = Peers.agroal(url, USER, PASSWORD, SIZE)) {
+            Map<String, Map<String, Race.Request>> races = new LinkedHashMap<>();
+            rows.forEach((name, workload) -> races.put(
+                    name,
+                    Map.of(
+                            OURS, () -> borrow(ours, workload),
+                            HIKARI, () -> borrow(hikari, workload),
+                            AGROAL, () -> borrow(agroal, workload))));
+            Race.warmUp(
+                    races.values().stream()
+                            .flatMap(rivals -> rivals.values().stream())
+                            .toList(),
+                    load.threads > SIZE ? 2 * SIZE : 2,
+                    load.overNetwork ? 1 : options.number("warm-up-seconds"));
+            int rounds = Math.max(1, options.number("ms-each") / load.turnMillis);
+            Race race = new Race(load.threads, Duration.ofMillis(load.turnMillis), rounds / 8, rounds);
+            for (var row : races.entrySet()) {
+                Race.Result result = race.run(row.getValue());
+                Spread ratio = result.ratio(OURS, HIKARI, AGROAL);
+                table.row(row.getKey(), result.rate(OURS), result.rate(HIKARI), result.rate(AGROAL), ratio);
+                targets.ratio(row.getKey(), ratio, UNREADABLE.equals(rows.get(row.getKey())) ? 0 : load.target);
+            }
+        }
+    }
+
+    private static ExclusiveDataSource ours(String url) {
+        return ExclusiveDataSource.builder(url)
                 .build(PoolSettings.builder()
                         .defaultUser(USER, PASSWORD)
                         .count(SIZE)
@@ -123,37 +134,22 @@ public final class SessionsBenchmark {
                         .build());
     }
 
-    private static PostgresServer postgres() {
-        PostgresServer server = PostgresServer.start("synchronous_commit=off");
-        server.createUser(USER, PASSWORD);
-        server.execute(
-                "create table account (id int primary key, name text, total bigint) with (fillfactor = 50)",
-                "insert into account select i, 'name ' || i, 0 from generate_series(1, " + ROWS + ") i",
-                "create function label(text) returns text immutable language sql as 'select upper($1)'",
-                "create function bump(k int) returns int language plpgsql as"
-                        + " 'begin update account set total = total + 1 where id = k; return k; end'",
-                "analyze");
-        return server;
-    }
-
-    private static MariaDbServer mariaDb() throws SQLException {
-        MariaDbServer server = MariaDbServer.start("innodb-flush-log-at-trx-commit=0", "innodb-log-file-size=256M");
-        server.createUser(USER, PASSWORD);
-        server.execute(
-                "create table account (id int primary key, name varchar(20), total bigint)",
-                "insert into account select seq, concat('name ', seq), 0 from seq_1_to_" + ROWS,
-                "create function hidden_label(t varchar(20)) returns varchar(20) deterministic return upper(t)");
+    private static void createFunctions(SqlServer server) throws SQLException {
+        if (server instanceof PostgresServer) {
+            server.execute(
+                    "create function label(text) returns text immutable language sql as 'select upper($1)'",
+                    "create function bump(k int) returns int language plpgsql as"
+                            + " 'begin update account set total = total + 1 where id = k; return k; end'");
+            return;
+        }
+        server.execute("create function hidden_label(t varchar(20)) returns varchar(20) deterministic return upper(t)");
         // As an application's migrations would.
         try (Connection own = DriverManager.getConnection(server.url(), USER, PASSWORD);
                 Statement statement = own.createStatement()) {
             statement.execute("create function label(t varchar(20)) returns varchar(20) deterministic return upper(t)");
             statement.execute("create function bump(k int) returns int"
                     + " begin update account set total = total + 1 where id = k; return k; end");
-        } catch (SQLException e) {
-            server.close();
-            throw e;
         }
-        return server;
     }
 
     private static void borrow(DataSource pool, Workload workload) throws SQLException {
@@ -173,10 +169,6 @@ public final class SessionsBenchmark {
         }
         connection.commit();
         connection.setAutoCommit(true);
-    }
-
-    private static int anyKey() {
-        return ThreadLocalRandom.current().nextInt(ROWS) + 1;
     }
 
     private static void byKey(Connection connection, String sql) throws SQLException {

@@ -27,7 +27,15 @@ public final class SharedBudgetBenchmark {
     private SharedBudgetBenchmark() {}
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--seconds=2", "--rounds=5", "--instances=3", "--cap=9", "--callers=36");
+        Options options = new Options(
+                args,
+                "--seconds=2",
+                "--rounds=5",
+                "--instances=3",
+                "--cap=9",
+                "--callers=36",
+                "--network=false",
+                Network.OPTION);
         int seconds = options.number("seconds");
         int rounds = options.number("rounds");
         int callers = options.number("callers");
@@ -36,12 +44,14 @@ public final class SharedBudgetBenchmark {
         Table joining = new Table("A new instance, with every place taken", "ms");
         Targets targets = new Targets();
         try (PostgresServer server = PostgresServer.start();
+                Network network = new Network(options);
                 Instances instances = new Instances()) {
+            String url = options.flag("network") ? server.url(network.node(server)) : server.url();
             server.createUser("app", "secret");
-            List<DataSource> one = List.of(open(server, Pools.limiter(caps), instances));
+            List<DataSource> one = List.of(open(url, Pools.limiter(caps), instances));
             List<DataSource> several = new ArrayList<>();
             for (int i = 0; i < options.number("instances"); i++) {
-                several.add(open(server, instances.join(caps), instances));
+                several.add(open(url, instances.join(caps), instances));
             }
             for (String sql : List.of(SLOW_QUERY, "select 1")) {
                 rate(several, callers, sql, 2 * seconds);
@@ -61,7 +71,7 @@ public final class SharedBudgetBenchmark {
             double[] millis = new double[rounds];
             for (int round = 0; round < rounds; round++) {
                 Thread.sleep(1000);
-                millis[round] = millisToFirstAnswer(server, instances, caps);
+                millis[round] = millisToFirstAnswer(url, instances, caps);
             }
             load.get();
             Spread first = Spread.of(Arrays.stream(millis));
@@ -73,25 +83,24 @@ public final class SharedBudgetBenchmark {
         System.exit(targets.report());
     }
 
-    private static DataSource open(PostgresServer server, RealtimeLimiter limiter, Instances owner) {
-        ExclusiveDataSource source = open(server, limiter);
+    private static DataSource open(String url, RealtimeLimiter limiter, Instances owner) {
+        ExclusiveDataSource source = open(url, limiter);
         owner.onClose(source::close);
         return source;
     }
 
-    private static ExclusiveDataSource open(PostgresServer server, RealtimeLimiter limiter) {
-        return ExclusiveDataSource.builder(server.url())
+    private static ExclusiveDataSource open(String url, RealtimeLimiter limiter) {
+        return ExclusiveDataSource.builder(url)
                 .build(PoolSettings.builder()
                         .defaultUser("app", "secret")
                         .limiter(limiter)
                         .build());
     }
 
-    private static double millisToFirstAnswer(PostgresServer server, Instances instances, Caps caps)
-            throws SQLException {
+    private static double millisToFirstAnswer(String url, Instances instances, Caps caps) throws SQLException {
         long began = System.nanoTime();
         try (SharedLimiter shared = instances.visit(caps);
-                ExclusiveDataSource source = open(server, shared.limiter())) {
+                ExclusiveDataSource source = open(url, shared.limiter())) {
             query(source, "select 1");
             return (System.nanoTime() - began) / 1e6;
         }

@@ -56,6 +56,7 @@ public final class SharingBenchmark {
     }
 
     private final PostgresServer server;
+    private final String url;
     private final int warmUp;
     private final int seconds;
     private final List<Clients.Result> limits = new ArrayList<>();
@@ -67,27 +68,31 @@ public final class SharingBenchmark {
             new Contender(
                     "A semaphore over fresh connections", false, (url, users, cap) -> Sharer.semaphore(url, users)));
 
-    private SharingBenchmark(PostgresServer server, int warmUp, int seconds) {
+    private SharingBenchmark(PostgresServer server, String url, int warmUp, int seconds) {
+        this.url = url;
         this.server = server;
         this.warmUp = warmUp;
         this.seconds = seconds;
     }
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--seconds=4", "--warm-up=1", "--rounds=2");
+        Options options =
+                new Options(args, "--seconds=4", "--warm-up=1", "--rounds=2", "--network=false", Network.OPTION);
         int warmUp = options.number("warm-up");
         int seconds = options.number("seconds");
         int rounds = options.number("rounds");
         int exitCode;
-        try (PostgresServer server = PostgresServer.start()) {
+        try (PostgresServer server = PostgresServer.start();
+                Network network = new Network(options)) {
+            String url = options.flag("network") ? server.url(network.node(server)) : server.url();
             for (List<String> users : List.of(List.of("app"), CROWD, PAIR)) {
                 users.forEach(user -> server.createUser(user, Sharer.PASSWORD));
             }
             System.err.println("Warming up the JVM");
-            try (Sharer sharer = Sharer.nodeCap(server.url(), CROWD, 2)) {
+            try (Sharer sharer = Sharer.nodeCap(url, CROWD, 2)) {
                 crowd(sharer.calls()).run(3 * warmUp, 1);
             }
-            SharingBenchmark benchmark = new SharingBenchmark(server, warmUp, seconds);
+            SharingBenchmark benchmark = new SharingBenchmark(server, url, warmUp, seconds);
             for (int round = 0; round < rounds; round++) {
                 System.err.println("Round " + (round + 1) + " of " + rounds);
                 benchmark.round(round);
@@ -99,7 +104,7 @@ public final class SharingBenchmark {
 
     private void round(int round) throws Exception {
         Clients.Result limit;
-        try (Sharer warm = Sharer.warmConnections(server.url())) {
+        try (Sharer warm = Sharer.warmConnections(url)) {
             Clients clients = new Clients();
             warm.calls().forEach(call -> clients.looping("app", 1, call));
             limit = clients.run(warmUp, seconds);
@@ -136,7 +141,7 @@ public final class SharingBenchmark {
             Clients.Result limit)
             throws Exception {
         try (SocketMonitor sockets = new SocketMonitor(List.of(server), Duration.ofMillis(100));
-                Sharer sharer = contender.opener().open(server.url(), users, userCap)) {
+                Sharer sharer = contender.opener().open(url, users, userCap)) {
             Clients.Result result = work.apply(sharer.calls()).run(warmUp, seconds);
             return new Run(result, sockets.peak(), limit);
         }

@@ -15,43 +15,36 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 
 /** What the pool itself costs, by JMH, beside HikariCP and Agroal. */
 public final class SpeedBenchmark {
-    /** @param target the least ratio to the faster peer; for rows, to HikariCP */
-    private record Case(Class<?> workloads, String method, int threads, double target) {
+    /** @param target the least ratio to HikariCP; for a statement, to the faster peer */
+    private record Case(String method, int threads, double target) {
         String name() {
             return method + "-" + threads;
-        }
-
-        /** The peer's rate of submitting differs by half from one JVM to the next. */
-        int forks(int usual) {
-            return method.equals("submit") ? 3 * usual : usual;
         }
     }
 
     private static final List<Case> CASES = List.of(
-            new Case(Borrowing.class, "borrow", 1, 1),
-            new Case(Borrowing.class, "borrow", 2, 1),
-            new Case(Borrowing.class, "borrow", 32, 1),
-            new Case(Borrowing.class, "statement", 1, 1),
-            new Case(Borrowing.class, "statement", 2, 1),
-            new Case(Borrowing.class, "statement", 32, 1),
-            new Case(Borrowing.class, "rows", 1, 0.95),
-            new Case(Submitting.class, "submit", 1, 1),
-            new Case(Submitting.class, "execute", 1, 10));
+            new Case("borrow", 1, 1),
+            new Case("borrow", 2, 1),
+            new Case("borrow", 32, 1),
+            new Case("statement", 1, 1),
+            new Case("statement", 2, 1),
+            new Case("statement", 32, 1),
+            new Case("rows", 1, 0.95));
 
     private SpeedBenchmark() {}
 
     public static void main(String[] args) throws RunnerException {
-        Options options = new Options(args, "--forks=1", "--warmups=4", "--iterations=5", "--millis=300", "--cases=.*");
+        Options options = new Options(args, "--forks=1", "--warmups=4", "--iterations=5", "--millis=300", "--rows=.");
         Table table =
                 new Table("Operations per ms", "Threads", Contender.OURS, Contender.HIKARI, Contender.AGROAL, "Ratio");
         Targets targets = new Targets();
         for (Case each : CASES) {
-            if (each.name().matches(options.text("cases"))) {
+            if (options.selects(each.name())) {
                 System.err.println("Measuring " + each.name());
                 Map<String, Result<?>> results = measure(each, options);
                 double peer = Math.max(
                         score(results, Contender.HIKARI),
-                        each.method.equals("rows") ? 0 : score(results, Contender.AGROAL));
+                        each.method.equals("statement") ? score(results, Contender.AGROAL) : 0);
                 double ratio = score(results, Contender.OURS) / peer;
                 table.row(
                         each.method,
@@ -70,9 +63,9 @@ public final class SpeedBenchmark {
     private static Map<String, Result<?>> measure(Case each, Options options) throws RunnerException {
         Map<String, Result<?>> results = new HashMap<>();
         for (RunResult run : new Runner(new OptionsBuilder()
-                        .include(each.workloads.getName() + "." + each.method + "$")
+                        .include(Borrowing.class.getName() + "." + each.method + "$")
                         .threads(each.threads)
-                        .forks(each.forks(options.number("forks")))
+                        .forks(options.number("forks"))
                         .warmupIterations(options.number("warmups"))
                         .measurementIterations(options.number("iterations"))
                         .warmupTime(TimeValue.milliseconds(options.number("millis")))

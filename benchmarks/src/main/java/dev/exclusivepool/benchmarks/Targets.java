@@ -9,6 +9,14 @@ final class Targets {
         check(what + " is at least " + Table.format(least), measured, measured >= least);
     }
 
+    /** Shows a row's result at once, since a run takes minutes. A target of 0 is none. */
+    void ratio(String row, Spread ratio, double least) {
+        System.err.println(row + ": " + ratio);
+        if (least > 0) {
+            atLeast(row + ": the ratio", ratio.median(), least);
+        }
+    }
+
     void atMost(String what, double measured, double most) {
         check(what + " is at most " + Table.format(most), measured, measured <= most);
     }

@@ -12,7 +12,6 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -28,80 +27,114 @@ public final class TenantsBenchmark {
     private static final String USER = "app";
     private static final String PASSWORD = "app-secret";
     private static final String NO_TENANTS = "HikariCP, no tenants";
-    private static final String ONE_TENANT = "HikariCP, one fixed tenant";
     private static final String WRAPPER = "HikariCP with `set_config`";
     private static final String OURS = "Exclusive Pool";
 
-    private final List<String> tenants;
+    /** {@code target}: the least ratio to the wrapper. */
+    private record Load(int borrows, int threads, boolean overNetwork, double target) {
+        @Override
+        public String toString() {
+            return (borrows == 1 ? "1 borrow, " : borrows + " borrows, ") + threads + " threads, "
+                    + (overNetwork ? "network" : "loopback");
+        }
+    }
 
-    private TenantsBenchmark(int count) {
-        tenants = IntStream.range(0, count).mapToObj(i -> "t" + i).toList();
+    private static final List<Load> LOADS = List.of(
+            new Load(1, 8, false, 0.95),
+            new Load(5, 8, false, 1.4),
+            new Load(1, 32, false, 1.2),
+            new Load(1, 32, true, 1.8),
+            new Load(1, 64, true, 0));
+
+    private final Options options;
+    private final List<String> tenants;
+    private final Table table = new Table("Requests a second", OURS, WRAPPER, NO_TENANTS, "Ours to `set_config`");
+    private final Targets targets = new Targets();
+
+    private TenantsBenchmark(Options options) {
+        this.options = options;
+        this.tenants = IntStream.range(0, options.number("tenants"))
+                .mapToObj(i -> "t" + i)
+                .toList();
     }
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--tenants=500", "--threads=8", "--rounds=30", "--flood-seconds=5");
-        TenantsBenchmark benchmark = new TenantsBenchmark(options.number("tenants"));
-        Race race = new Race(options.number("threads"), Duration.ofMillis(200), 12, options.number("rounds"));
-        try (PostgresServer server = PostgresServer.start()) {
+        Options options = new Options(
+                args,
+                "--rows=.",
+                "--tenants=500",
+                "--rounds=9",
+                "--turn-ms=200",
+                "--warm-up-seconds=10",
+                "--flood-seconds=3",
+                Network.OPTION);
+        TenantsBenchmark run = new TenantsBenchmark(options);
+        try (PostgresServer server = PostgresServer.start();
+                Network network = new Network(options)) {
             server.createUser(USER, PASSWORD);
             server.execute(
-                    "create table open_item (id int primary key, tenant text)",
+                    "create table open_item (id int primary key, name text)",
                     "insert into open_item select i, 't' || i from generate_series(0, " + options.number("tenants")
                             + ") i",
-                    "create table item (like open_item including all)",
+                    "create table item (id int primary key, tenant text)",
                     "insert into item table open_item",
                     "alter table item enable row level security",
                     "create policy own on item using (tenant = current_setting('app.tenant'))",
                     "analyze");
-            try (HikariDataSource hikari = Peers.hikari(server.url(), USER, PASSWORD, CONNECTIONS);
-                    HikariDataSource fixed =
-                            Peers.hikari(server.url() + "?options=-c%20app.tenant%3Dt0", USER, PASSWORD, CONNECTIONS);
-                    ExclusiveDataSource ours = ExclusiveDataSource.builder(server.url())
-                            .sharedLoginSetting("app.tenant")
-                            .build(PoolSettings.builder()
-                                    .defaultUser(USER, PASSWORD)
-                                    .limiter(Pools.limiter(Caps.of(CONNECTIONS, CONNECTIONS)))
-                                    .count(CONNECTIONS)
-                                    .build())) {
-                System.out.println(benchmark.speed(race, hikari, fixed, ours));
-                System.out.println(quietTenant(hikari, ours, options.number("flood-seconds")));
+            run.measure(server.url(), false);
+            run.measure(server.url(network.node(server)), true);
+        }
+        System.out.println(run.table);
+        System.exit(run.targets.report());
+    }
+
+    private void measure(String url, boolean overNetwork) throws Exception {
+        try (HikariDataSource hikari = Peers.hikari(url, USER, PASSWORD, CONNECTIONS);
+                ExclusiveDataSource ours = ExclusiveDataSource.builder(url)
+                        .sharedLoginSetting("app.tenant")
+                        .build(PoolSettings.builder()
+                                .defaultUser(USER, PASSWORD)
+                                .limiter(Pools.limiter(Caps.of(CONNECTIONS, CONNECTIONS)))
+                                .count(CONNECTIONS)
+                                .build())) {
+            Lender wrapper = tenant -> withSetConfig(hikari, tenant);
+            Lender pool = tenant -> Route.user(tenant).call(ours::getConnection);
+            for (Load load : LOADS) {
+                if (load.overNetwork == overNetwork && options.selects(load.toString())) {
+                    String sql = "select tenant from item where id = ?";
+                    measure(
+                            load,
+                            Map.of(
+                                    OURS, request(load.borrows, sql, pool),
+                                    WRAPPER, request(load.borrows, sql, wrapper),
+                                    NO_TENANTS,
+                                            request(
+                                                    load.borrows,
+                                                    "select name from open_item where id = ?",
+                                                    tenant -> hikari.getConnection())));
+                }
+            }
+            String flood = "A quiet tenant's p95 beside a flood, ms";
+            if (!overNetwork && options.selects(flood)) {
+                double quiet = quietP95(pool, options.number("flood-seconds"));
+                table.row(flood, quiet, quietP95(wrapper, options.number("flood-seconds")), "", "");
+                targets.atMost(flood + ",", quiet, 2 * FLOOD_QUERY_MILLIS);
             }
         }
     }
 
-    /** {@code fixed} never switches, and so shows what the row policy alone costs. */
-    private Table speed(Race race, DataSource hikari, DataSource fixed, DataSource ours) throws Exception {
-        Table table = new Table(
-                "Borrows a request",
-                NO_TENANTS,
-                ONE_TENANT,
-                WRAPPER,
-                OURS,
-                "Ours to the wrapper",
-                "Ours to no tenants");
-        for (int borrows : new int[] {1, 5}) {
-            Map<String, Race.Request> rivals = new LinkedHashMap<>();
-            rivals.put(NO_TENANTS, request(borrows, "open_item", tenant -> hikari.getConnection()));
-            rivals.put(ONE_TENANT, new TenantsBenchmark(1).request(borrows, "item", tenant -> fixed.getConnection()));
-            rivals.put(WRAPPER, request(borrows, "item", tenant -> withSetConfig(hikari, tenant)));
-            rivals.put(
-                    OURS, request(borrows, "item", tenant -> Route.user(tenant).call(ours::getConnection)));
-            Race.Result result = race.run(rivals);
-            table.row(
-                    borrows,
-                    result.rate(NO_TENANTS),
-                    result.rate(ONE_TENANT),
-                    result.rate(WRAPPER),
-                    result.rate(OURS),
-                    result.ratio(OURS, WRAPPER),
-                    result.ratio(OURS, NO_TENANTS));
-        }
-        return table;
+    private void measure(Load load, Map<String, Race.Request> rivals) throws Exception {
+        Race.warmUp(rivals.values(), load.threads, options.number("warm-up-seconds"));
+        Race.Result result = new Race(
+                        load.threads, Duration.ofMillis(options.number("turn-ms")), 0, options.number("rounds"))
+                .run(rivals);
+        Spread ratio = result.ratio(OURS, WRAPPER);
+        table.row(load, result.rate(OURS), result.rate(WRAPPER), result.rate(NO_TENANTS), ratio);
+        targets.ratio(load.toString(), ratio, load.target);
     }
 
     /** Picks a tenant, and in each borrow reads the row that only this tenant may see. */
-    private Race.Request request(int borrows, String table, Lender lender) {
-        String sql = "select tenant from " + table + " where id = ?";
+    private Race.Request request(int borrows, String sql, Lender lender) {
         return () -> {
             int id = ThreadLocalRandom.current().nextInt(tenants.size());
             String tenant = tenants.get(id);
@@ -125,13 +158,6 @@ public final class TenantsBenchmark {
             set.execute();
         }
         return connection;
-    }
-
-    private static Table quietTenant(DataSource hikari, DataSource ours, int seconds) throws Exception {
-        Table table = new Table("Beside a flood of " + FLOOD_QUERY_MILLIS + " ms queries", "A quiet tenant's p95, ms");
-        table.row(WRAPPER, quietP95(tenant -> withSetConfig(hikari, tenant), seconds));
-        table.row(OURS, quietP95(tenant -> Route.user(tenant).call(ours::getConnection), seconds));
-        return table;
     }
 
     private static double quietP95(Lender lender, int seconds) throws Exception {
