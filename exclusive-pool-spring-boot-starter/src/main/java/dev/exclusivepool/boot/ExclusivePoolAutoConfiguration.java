@@ -25,6 +25,11 @@ import org.springframework.core.env.Environment;
 @Conditional(OnPoolType.Any.class)
 @EnableConfigurationProperties(ExclusivePoolProperties.class)
 public final class ExclusivePoolAutoConfiguration {
+    @Bean
+    static TimeoutTranslator exclusivePoolTimeoutTranslator() {
+        return new TimeoutTranslator();
+    }
+
     /** Runs before any bean is made, so that a misspelt url is not reported as a missing DataSource. */
     @Bean
     static BeanFactoryPostProcessor exclusivePoolKeyCheck(Environment environment) {
