@@ -219,15 +219,15 @@ final class Borrower {
 
     private Lease lease(Route named, long waitedNanos) {
         if (lastRoute != null) {
-            return lender.slots.borrowAgain(named, credentials, nodeToKeep(lastRoute));
+            return lender.slots.borrowAgain(named, credentials, nodeToKeep(lastRoute), waitedNanos);
         }
         try {
-            return credentials == null ? lender.slots.borrow(named) : lender.slots.borrow(named, credentials);
+            return lender.slots.borrow(named, credentials, waitedNanos);
         } catch (PoolException e) {
             if (!admitted || e.reason() != PoolException.Reason.SHUT_DOWN) {
                 throw e;
             }
-            return lender.slots.borrowAgain(named, credentials, null);
+            return lender.slots.borrowAgain(named, credentials, null, waitedNanos);
         }
     }
 
