@@ -1,15 +1,19 @@
 package dev.exclusivepool.internal.jdbc.session;
 
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.sql.Catalog;
-import dev.exclusivepool.internal.jdbc.sql.Definition;
+import dev.exclusivepool.internal.jdbc.sql.CatalogSource;
+import dev.exclusivepool.internal.jdbc.sql.Exposures;
+import dev.exclusivepool.internal.jdbc.sql.Graph;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -33,18 +37,31 @@ public final class CatalogWatch {
 
     private static final long PATIENCE_NANOS = SECONDS.toNanos(1);
     private static final long REST_AFTER_FAILURE_NANOS = SECONDS.toNanos(30);
-    /** So few take a few milliseconds to analyse, which is not worth a thread. */
-    private static final int FEW_DEFINITIONS = 6_000;
 
-    /** @param ddl the count of DDL when the server was asked, or -1 if the catalog is known to be out of date */
-    private record Reading(Catalog catalog, @Nullable String version, long ddl, long askedAt, long trustedFor) {}
+    /**
+     * What the server said when it was last asked.
+     *
+     * @param ddl the count of definitions by then, or -1 before the first answer
+     * @param changes the same with drops, or -1 if the server is known to have changed since
+     */
+    public record Reading(
+            Catalog catalog,
+            Exposures exposures,
+            List<Object> version,
+            long ddl,
+            long changes,
+            long askedAt,
+            long trustedFor) {}
 
     private final Syntax syntax;
     private final LongSupplier clock;
     private final AtomicLong ddl = new AtomicLong();
     private final AtomicLong drops = new AtomicLong();
     private final AtomicLong nextAttempt;
-    private final AtomicBoolean refreshing = new AtomicBoolean();
+    /** Held by whoever reads for all. */
+    private final ReentrantLock refreshing = new ReentrantLock();
+
+    private volatile @Nullable CatalogSource tenantsSource;
     private volatile Reading reading;
     private volatile boolean warned;
 
@@ -52,7 +69,15 @@ public final class CatalogWatch {
         this.syntax = syntax;
         this.clock = clock;
         this.nextAttempt = new AtomicLong(clock.getAsLong());
-        this.reading = new Reading(new Catalog(syntax), null, -1, 0, 0);
+        this.reading = new Reading(new Catalog(syntax), Exposures.NONE, List.of(), -1, -1, 0, 0);
+    }
+
+    /** From now on, every reading also finds what is exposed to tenants. */
+    public synchronized void serveTenants(CatalogSource source) {
+        if (!source.equals(tenantsSource)) {
+            tenantsSource = source;
+            noteDrop();
+        }
     }
 
     /** The latest, trusted or not. */
@@ -65,14 +90,15 @@ public final class CatalogWatch {
         ddl.incrementAndGet();
     }
 
-    /** A drop adds nothing that SQL could reach, so the catalog stays trusted. */
-    void noteDrop() {
+    /** A drop adds nothing that SQL could reach, so the catalog stays trusted. It may take a guard away, though. */
+    public void noteDrop() {
         drops.incrementAndGet();
     }
 
     /** Whether a plan that the server keeps may have one tenant's values folded into it. */
     public boolean plansMayHoldTenant() {
-        return true;
+        Reading last = reading;
+        return last.ddl() != ddl.get() || last.catalog().foldsSession();
     }
 
     long ddlCount() {
@@ -87,7 +113,7 @@ public final class CatalogWatch {
         }
         Reading last = reading;
         long now = clock.getAsLong();
-        if (isDue(last, now) && !refreshing.get()) {
+        if (isDue(last, now) && !refreshing.isLocked()) {
             long attempt = nextAttempt.get();
             // Should the caller's connection close first, another takes over a little later.
             if (now - attempt >= 0 && nextAttempt.compareAndSet(attempt, now + PATIENCE_NANOS)) {
@@ -102,57 +128,84 @@ public final class CatalogWatch {
     }
 
     private boolean isDue(Reading last, long now) {
-        return last.ddl() != ddl.get() || now - last.askedAt() >= last.trustedFor() / 2;
+        return last.changes() != ddlCount() || now - last.askedAt() >= last.trustedFor() / 2;
     }
 
     /** Asks the server if that is due, through a connection in auto-commit mode that nobody holds. */
     void refresh(Dialect dialect) throws SQLException {
-        Definition.Queries queries = dialect.catalogQueries();
         long start = clock.getAsLong();
-        if (queries == null || !isDue(reading, start) || !refreshing.compareAndSet(false, true)) {
+        if (!isDue() || !refreshing.tryLock()) {
             return;
         }
-        boolean handedOn = false;
         try {
-            Reading last = reading;
-            long ddlSeen = ddl.get();
-            String version = queries.readVersion(dialect.connection);
-            long trustedFor = Math.max(TRUST_NANOS, TRUST_PER_COST * (clock.getAsLong() - start));
-            if (version.equals(last.version())) {
-                finish(new Reading(last.catalog(), version, ddlSeen, start, trustedFor));
-                return;
-            }
-            reading = new Reading(last.catalog(), null, -1, start, 0);
-            List<Definition> definitions = queries.read(dialect.connection);
-            Runnable analysis = () -> {
-                try {
-                    finish(new Reading(new Catalog(syntax, definitions), version, ddlSeen, start, trustedFor));
-                } finally {
-                    refreshing.set(false);
-                }
-            };
-            if (definitions.size() <= FEW_DEFINITIONS) {
-                analysis.run();
-            } else {
-                Thread thread = new Thread(null, analysis, "exclusive-pool-catalog", 0, false);
-                thread.setDaemon(true);
-                thread.start();
-            }
-            handedOn = true;
+            read(dialect, true);
         } catch (SQLException e) {
             noteFailure(dialect, e, start);
         } finally {
-            if (!handedOn) {
-                refreshing.set(false);
+            refreshing.unlock();
+        }
+    }
+
+    /** The last reading, unless it is too old or DDL has passed through the pool since. */
+    public @Nullable Reading current() {
+        return since(ddlCount());
+    }
+
+    private @Nullable Reading since(long changes) {
+        Reading last = reading;
+        return last.changes() >= changes && clock.getAsLong() - last.askedAt() < last.trustedFor() ? last : null;
+    }
+
+    /** A reading that shows all DDL so far. Of those who need one at once, one asks through its holder's connection. */
+    public Reading readNow(Dialect dialect) throws SQLException {
+        long changes = ddlCount();
+        boolean locked = false;
+        try {
+            locked = refreshing.tryLock(TRUST_NANOS, NANOSECONDS);
+            Reading others = since(changes);
+            return others != null ? others : read(dialect, locked);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new SQLException("Interrupted while the database's catalog was being read", "57014", e);
+        } finally {
+            if (locked) {
+                refreshing.unlock();
             }
         }
     }
 
-    private void finish(Reading fresh) {
+    private Reading read(Dialect dialect, boolean locked) throws SQLException {
+        long start = clock.getAsLong();
+        long changes = ddlCount();
+        long defined = ddl.get();
+        Reading last = reading;
+        CatalogSource source = tenantsSource != null ? tenantsSource : dialect.catalogQueries();
+        if (source == null) {
+            return last;
+        }
+        Connection connection = dialect.connection;
+        boolean forAll = locked && source.seesCommitted(connection);
+        List<Object> version = List.of(source, source.readVersion(connection));
+        long trustedFor = Math.max(TRUST_NANOS, TRUST_PER_COST * (clock.getAsLong() - start));
+        Catalog catalog = last.catalog();
+        Exposures exposures = last.exposures();
+        if (!version.equals(last.version())) {
+            if (forAll) {
+                reading = new Reading(catalog, exposures, List.of(), last.ddl(), -1, last.askedAt(), last.trustedFor());
+            }
+            Graph graph = new Graph(syntax, source.read(connection));
+            exposures = source.inspect(connection, graph);
+            catalog = (forAll ? catalog : new Catalog(syntax)).update(graph);
+        }
         long now = clock.getAsLong();
-        long rest = Math.min(REST_PER_COST * (now - fresh.askedAt()), fresh.trustedFor() / 4);
-        nextAttempt.set(now + rest);
-        reading = fresh;
+        // The time that the reading took must not use up its trust.
+        Reading fresh =
+                new Reading(catalog, exposures, version, defined, changes, start, trustedFor + 2 * (now - start));
+        if (forAll) {
+            nextAttempt.set(now + Math.min(REST_PER_COST * (now - start), trustedFor / 4));
+            reading = fresh;
+        }
+        return fresh;
     }
 
     private void noteFailure(Dialect dialect, SQLException failure, long start) throws SQLException {

@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 
-/** One fact from a database's catalog, about the name in a {@link Catalog}'s key. */
+/** One fact from a database's catalog, about the name in a {@link Graph}'s key. */
 public record Definition(String key, Kind kind, String text) {
     enum Kind {
         /** It runs the SQL in the text. */
@@ -28,6 +28,10 @@ public record Definition(String key, Kind kind, String text) {
         LOCKS,
         /** It shows which session it runs in. */
         STAYS,
+        /** It is declared to give the same result in every session. */
+        CONSTANT,
+        /** It gives something of the session: a setting, the role or the schema. */
+        VARIES,
         /** It keeps the types of the first tenant that calls it. */
         BINDS,
         /** It can do anything. The text is its source, if it has one. */
@@ -36,8 +40,17 @@ public record Definition(String key, Kind kind, String text) {
         UNREAD
     }
 
+    /** From a row of key, kind and text. */
+    public static Definition of(ResultSet row) throws SQLException {
+        return new Definition(
+                row.getString(1),
+                Kind.valueOf(row.getString(2).toUpperCase(Locale.ROOT)),
+                Objects.requireNonNullElse(row.getString(3), ""));
+    }
+
     /** The SQL for a database's definitions, and for a text that changes whenever they do. The first rows count. */
-    public record Queries(String version, String definitions) {
+    public record Queries(String version, String definitions) implements CatalogSource {
+        @Override
         public String readVersion(Connection connection) throws SQLException {
             try (Statement statement = connection.createStatement()) {
                 ResultSet row = firstRows(statement, version);
@@ -53,15 +66,13 @@ public record Definition(String key, Kind kind, String text) {
             return statement.getResultSet();
         }
 
+        @Override
         public List<Definition> read(Connection connection) throws SQLException {
             List<Definition> found = new ArrayList<>();
             try (Statement statement = connection.createStatement()) {
                 ResultSet rows = firstRows(statement, definitions);
                 while (rows.next()) {
-                    found.add(new Definition(
-                            rows.getString(1),
-                            Kind.valueOf(rows.getString(2).toUpperCase(Locale.ROOT)),
-                            Objects.requireNonNullElse(rows.getString(3), "")));
+                    found.add(of(rows));
                 }
             }
             return found;

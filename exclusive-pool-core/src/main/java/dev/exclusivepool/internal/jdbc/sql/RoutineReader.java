@@ -12,6 +12,7 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.TEMPORARY;
 import static dev.exclusivepool.internal.jdbc.sql.Tokens.isOneOf;
 
 import java.util.HashSet;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
@@ -20,6 +21,8 @@ import java.util.regex.Pattern;
 final class RoutineReader {
     private static final Pattern LAST_KEY = Pattern.compile("(?i)lastval|currval|last_insert_id");
     private static final Pattern DROPPING = Pattern.compile("(?i)\\b(drop|alter)\\s+(schema|owned)\\b");
+    private static final Pattern SETTING =
+            Pattern.compile("(?i)\\bcurrent_setting\\s*\\(\\s*(?:'([^']*)'\\s*(?:::\\s*\\w+\\s*)?[,)])?");
 
     private final Tokens tokens;
     private final boolean mysql;
@@ -39,20 +42,27 @@ final class RoutineReader {
         this.mysql = syntax == Syntax.MYSQL;
     }
 
-    /** Returns the body's own {@link Effects}, and passes on the {@link Catalog}'s keys of all that it may use. */
+    /** Returns the body's own {@link Effects}, and passes on the {@link Graph}'s keys of all that it may use. */
     static int read(String body, Syntax syntax, Consumer<String> uses) {
         SqlLexer lexer = new SqlLexer(body, syntax);
         RoutineReader reader = new RoutineReader(lexer, syntax);
         reader.readAll();
         int effects = reader.effects | (lexer.unterminated() || lexer.hidesCode() ? DOUBT : 0);
-        reader.calls.forEach(name -> uses.accept(Catalog.CALL + name));
+        reader.calls.forEach(name -> uses.accept(Graph.CALL + name));
         for (String name : reader.names) {
-            uses.accept(Catalog.READ + name);
+            uses.accept(Graph.READ + name);
             if ((effects & MAY_WRITE) != 0) {
-                uses.accept(Catalog.WRITE + name);
+                uses.accept(Graph.WRITE + name);
             }
         }
-        return (effects & DOUBT) == 0 ? effects : effects | ofUnreadable(body);
+        SETTING.matcher(body)
+                .results()
+                .forEach(read -> uses.accept(Graph.SETTING + Objects.requireNonNullElse(read.group(1), "")));
+        if ((effects & DOUBT) == 0) {
+            return effects;
+        }
+        Mentions.inQuotedCode(body).forEach(uses);
+        return effects | ofUnreadable(body);
     }
 
     /** Of code in another language, or SQL that is put together as it runs. */

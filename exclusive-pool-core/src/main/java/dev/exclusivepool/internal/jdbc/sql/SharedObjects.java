@@ -45,6 +45,10 @@ public final class SharedObjects {
         return entries.isEmpty();
     }
 
+    public boolean namesSchemas() {
+        return entries.stream().anyMatch(entry -> entry.schema != null);
+    }
+
     /** An entry without a schema stands for its name in every schema. */
     public boolean contains(String schema, String name) {
         String foldedSchema = SqlLexer.fold(schema);

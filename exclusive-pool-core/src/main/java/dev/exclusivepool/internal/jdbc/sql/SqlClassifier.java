@@ -20,7 +20,7 @@ import java.util.regex.Pattern;
 
 /**
  * Finds the {@link Effects} of a holder's SQL in one pass and in constant memory, without parsing it. A statement's
- * first word says what kind it is, and the {@link Catalog} what its names lead to. An unknown first word is doubt.
+ * first word says what kind it is, and the catalog what its names lead to. An unknown first word is doubt.
  */
 final class SqlClassifier {
     private static final Pattern DEFINING_WORD = Pattern.compile("(?i)\\b(create|alter)\\b");
@@ -30,7 +30,7 @@ final class SqlClassifier {
 
     private final String sql;
     private final Tokens tokens;
-    private final Catalog catalog;
+    private final Names catalog;
     private final Syntax syntax;
     /** Set once a routine's body has begun, where COMMIT and END are not the caller's. */
     private boolean inBody;
@@ -39,15 +39,15 @@ final class SqlClassifier {
     private boolean sawVariable;
     private int quotedCode = -1;
 
-    private SqlClassifier(String sql, SqlLexer lexer, Catalog catalog) {
+    private SqlClassifier(String sql, SqlLexer lexer, Names catalog) {
         this.sql = sql;
         this.catalog = catalog;
-        this.syntax = catalog.syntax();
+        this.syntax = catalog.syntax;
         this.tokens = new Tokens(lexer, syntax);
     }
 
-    static int classify(String sql, Catalog catalog) {
-        Syntax syntax = catalog.syntax();
+    static int classify(String sql, Names catalog) {
+        Syntax syntax = catalog.syntax;
         if (syntax == Syntax.SQL_SERVER) {
             return SqlServerDialect.classify(sql);
         }
@@ -211,8 +211,8 @@ final class SqlClassifier {
     /** Reads to the end of the statement. */
     private int expressions(int known) {
         Nesting nesting = new Nesting(tokens.current().equals("with"));
-        int effects = known | catalog.ofEveryStatement();
-        int whenWriting = catalog.ofEveryWrite();
+        int effects = known | catalog.ofReading("");
+        int whenWriting = catalog.ofWriting("");
         // Whether the name being read stands where a table, alias or type does, and so is hardly a call.
         boolean noCall = false;
         for (; !tokens.atEndOfStatement(); advance()) {

@@ -320,7 +320,7 @@ class SqlClassifierTest {
     }
 
     private static Definition code(String function, String body) {
-        return new Definition(Catalog.CALL + function, Definition.Kind.CODE, body);
+        return new Definition(Graph.CALL + function, Definition.Kind.CODE, body);
     }
 
     /** With a catalog in which f, 1f, p and set_tenant can do anything. */

@@ -1,0 +1,85 @@
+package dev.exclusivepool.internal.jdbc.sql;
+
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_RECALL;
+
+import dev.exclusivepool.internal.jdbc.sql.Definition.Kind;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** What is kept of a {@link Graph}: the {@link Effects} that each name leads to. It never changes. */
+final class Names {
+    final Syntax syntax;
+    final boolean known;
+    final boolean foldsSession;
+    final Set<String> routines = new HashSet<>();
+
+    private final Map<String, Integer> effects = new HashMap<>();
+
+    Names(Syntax syntax) {
+        this.syntax = syntax;
+        this.known = false;
+        this.foldsSession = true;
+        if (syntax == Syntax.POSTGRESQL) {
+            // Taken for a function that may ask for the last key, it would lose the sequence's cached values.
+            effects.put(Graph.CALL + "nextval", DRAWS_KEY);
+            effects.put(Graph.WRITE, DRAWS_KEY);
+        }
+    }
+
+    Names(Syntax syntax, Graph graph) {
+        this.syntax = syntax;
+        this.known = true;
+        this.foldsSession = !Collections.disjoint(
+                graph.leadingTo(graph.keysOf(Kind.VARIES), key -> true), graph.keysOf(Kind.CONSTANT));
+        graph.nodes.values().stream().filter(Names::isKept).forEach(node -> effects.put(node.key, node.effects));
+        Stream.of(Kind.CODE, Kind.DOUBT, Kind.UNREAD)
+                .flatMap(kind -> graph.keysOf(kind).stream())
+                .filter(key -> key.startsWith(Graph.CALL))
+                .forEach(key -> routines.add(key.substring(1)));
+    }
+
+    static boolean isKept(Graph.Node node) {
+        return node.key.startsWith(Graph.CALL)
+                ? !node.kinds.isEmpty()
+                : node.effects != 0 && (node.key.startsWith(Graph.READ) || node.key.startsWith(Graph.WRITE));
+    }
+
+    Stream<String> keysWith(int effect) {
+        return effects.keySet().stream().filter(key -> (of(key) & effect) != 0);
+    }
+
+    int of(String key) {
+        return effects.getOrDefault(key, 0);
+    }
+
+    int ofCall(String name, int otherwise) {
+        return effects.getOrDefault(Graph.CALL + name, otherwise);
+    }
+
+    /** The empty name leads to what no name gives away, such as an operator on built-in types. */
+    int ofReading(String name) {
+        return of(Graph.READ + name);
+    }
+
+    int ofWriting(String name) {
+        return of(Graph.WRITE + name);
+    }
+
+    /** Of a word before a parenthesis that is not in the catalog. */
+    int ofUnknownCall() {
+        return switch (syntax) {
+            // Every function and keyword is listed, so this one is newer than the reading.
+            case POSTGRESQL -> DOUBT | DRAWS_KEY | MAY_RECALL | Effects.GUESSED;
+            // Built-in functions are not listed.
+            case MYSQL, H2 -> known ? 0 : DOUBT;
+            // Nothing could be done about it.
+            default -> 0;
+        };
+    }
+}
