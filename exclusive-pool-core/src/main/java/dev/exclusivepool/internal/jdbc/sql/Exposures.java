@@ -47,6 +47,8 @@ public final class Exposures {
     }
 
     /**
+     * One thing that the database says of a name.
+     *
      * @param tenants those that it holds for; empty for all
      * @param problem what is wrong and what mends it
      */

@@ -27,6 +27,8 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
             "(?i)\\b(?:from|join|update|into)\\s++(?:only\\s++)?(?:[\\w\"%]++\\.)?\"?(\\w++)|\\b(\\w++)\\(");
 
     /**
+     * One use of a name.
+     *
      * @param key as in the {@link Graph}
      * @param schema empty if none is written
      * @param searched whether the search path decides what it is
