@@ -43,7 +43,7 @@ class UsersTest extends Simulation {
         });
         assertThat(pool.submit(Route.user("own"), c -> pool.execute(where)).join())
                 .isEqualTo("own@c");
-        assertThat(Route.current()).isEqualTo(Route.open());
+        assertThat(Route.bound()).isEqualTo(Route.open());
     }
 
     @Test

@@ -4,6 +4,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.engine.SlotPool;
 import dev.exclusivepool.internal.task.TaskPool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import jakarta.persistence.CacheRetrieveMode;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.EntityManagerFactory;
 import java.util.Objects;
@@ -13,10 +14,12 @@ import org.hibernate.Session;
 import org.hibernate.SessionEventListener;
 import org.hibernate.binder.internal.TenantIdBinder;
 import org.hibernate.boot.spi.SessionFactoryOptions;
+import org.hibernate.cfg.CacheSettings;
 import org.hibernate.context.spi.CurrentTenantIdentifierResolver;
 import org.hibernate.engine.spi.SessionFactoryImplementor;
 import org.hibernate.type.descriptor.java.JavaType;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.function.SingletonSupplier;
 
 /** The route's user as Hibernate's tenant, which is part of each cache key and fills {@code @TenantId} columns. */
 final class HibernateTenant implements CurrentTenantIdentifierResolver<Object> {
@@ -24,6 +27,7 @@ final class HibernateTenant implements CurrentTenantIdentifierResolver<Object> {
     private static final String NOBODY = "";
 
     private final SlotPool slots;
+    private final Supplier<SharedRows> sharedRows;
     private final Supplier<EntityManagerFactory> unit;
     /** That of the {@code @TenantId} columns, known once the factory has opened its first session. */
     private volatile @Nullable JavaType<Object> type;
@@ -31,6 +35,8 @@ final class HibernateTenant implements CurrentTenantIdentifierResolver<Object> {
     HibernateTenant(ExclusiveDataSource dataSource, Supplier<EntityManagerFactory> unit) {
         this.slots = ((TaskPool<?>) dataSource.pool()).slots();
         this.unit = unit;
+        this.sharedRows = SingletonSupplier.of(
+                () -> new SharedRows(unit.get().unwrap(SessionFactoryImplementor.class), dataSource.sharedObjects()));
     }
 
     @Override
@@ -73,9 +79,14 @@ final class HibernateTenant implements CurrentTenantIdentifierResolver<Object> {
         return Objects.requireNonNullElse(slots.ambientRoute().userName(), NOBODY);
     }
 
-    /** Work without a user has the plain login's cache keys, and a hit would never reach the pool that refuses it. */
+    private boolean isUnrouted() {
+        return !slots.ambientRoute().hasUser()
+                && !slots.settings().users().allowUnrouted().getAsBoolean();
+    }
+
+    /** Work without a user has the plain login's cache keys, and a hit would never reach the pool that may refuse it. */
     private void requireUser() {
-        if (!slots.ambientRoute().hasUser()) {
+        if (isUnrouted()) {
             slots.resolve(Route.bound());
         }
     }
@@ -85,6 +96,16 @@ final class HibernateTenant implements CurrentTenantIdentifierResolver<Object> {
         if (manager instanceof Session session
                 && usesTenant(session.getSessionFactory().unwrap(SessionFactoryImplementor.class))) {
             session.addEventListeners(new Guard(this::user, this::requireUser, user()));
+            if (session.getSessionFactory()
+                    .unwrap(SessionFactoryImplementor.class)
+                    .getSessionFactoryOptions()
+                    .isSecondLevelCacheEnabled()) {
+                session.addEventListeners(sharedRows.get().forSession());
+            }
+            if (isUnrouted()) {
+                // Its reads go to the pool, which lets it reach shared-objects only.
+                session.setProperty(CacheSettings.JAKARTA_SHARED_CACHE_RETRIEVE_MODE, CacheRetrieveMode.BYPASS);
+            }
         }
     }
 

@@ -1,10 +1,10 @@
 package dev.exclusivepool.boot.tenant;
 
 import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.boot.DataSourceBeans;
 import dev.exclusivepool.boot.InvalidSettingException;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import jakarta.persistence.EntityManager;
-import java.sql.SQLException;
 import java.util.Map;
 import java.util.function.Consumer;
 import javax.sql.DataSource;
@@ -15,7 +15,6 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
-import org.springframework.boot.jdbc.DataSourceUnwrapper;
 import org.springframework.orm.jpa.AbstractEntityManagerFactoryBean;
 import org.springframework.orm.jpa.JpaVendorAdapter;
 import org.springframework.orm.jpa.vendor.HibernateJpaVendorAdapter;
@@ -33,23 +32,13 @@ final class HibernateWiring implements BeanPostProcessor {
     @Override
     public Object postProcessBeforeInitialization(Object bean, String name) {
         if (bean instanceof AbstractEntityManagerFactoryBean unit && isHibernate(unit)) {
-            ExclusiveDataSource pool = poolUnder(unit.getDataSource());
+            DataSource given = unit.getDataSource();
+            ExclusiveDataSource pool = given == null ? null : DataSourceBeans.unwrap(given);
             if (pool != null && pool.pool().settings().users().areSeveral()) {
                 wire(unit, pool);
             }
         }
         return bean;
-    }
-
-    private static @Nullable ExclusiveDataSource poolUnder(@Nullable DataSource given) {
-        try {
-            // Boot sees through proxies and Spring's own wrappers, and JDBC through the others.
-            ExclusiveDataSource found =
-                    given == null ? null : DataSourceUnwrapper.unwrap(given, ExclusiveDataSource.class);
-            return found != null || given == null ? found : given.unwrap(ExclusiveDataSource.class);
-        } catch (SQLException | RuntimeException anotherPool) {
-            return null;
-        }
     }
 
     private static boolean isHibernate(AbstractEntityManagerFactoryBean unit) {

@@ -4,12 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.Route;
+import jakarta.persistence.ElementCollection;
 import jakarta.persistence.Entity;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.EntityManagerFactory;
 import jakarta.persistence.GeneratedValue;
 import jakarta.persistence.Id;
 import jakarta.persistence.IdClass;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -108,6 +110,47 @@ class HibernateTenantsTest {
     }
 
     @Test
+    void aChangeToASharedRowReachesEveryUsersCache() {
+        with(
+                        Plan.class,
+                        "exclusive.pool.shared-login.setting=tenant",
+                        "exclusive.pool.shared-objects=public.plan, plan_features",
+                        "spring.jpa.hibernate.ddl-auto=create",
+                        "spring.jpa.properties.hibernate.cache.region.factory_class=" + MapRegions.class.getName(),
+                        "spring.jpa.properties.hibernate.generate_statistics=true")
+                .run(app -> {
+                    EntityManagerFactory factory = app.getBean(EntityManagerFactory.class);
+                    Route reader = Route.user("reader");
+                    Function<EntityManager, String> read = manager -> {
+                        Plan plan = manager.find(Plan.class, 1);
+                        return plan == null ? "gone" : plan.price + " " + List.copyOf(plan.features);
+                    };
+                    as(Route.defaultUser(), factory, manager -> manager.merge(new Plan()));
+                    assertThat(List.of(as(reader, factory, read), as(reader, factory, read)))
+                            .containsOnly("0 []");
+                    assertThat(factory.unwrap(SessionFactory.class)
+                                    .getStatistics()
+                                    .getSecondLevelCacheHitCount())
+                            .isEqualTo(2);
+
+                    as(Route.user("writer"), factory, manager -> manager.find(Plan.class, 1).price = 5);
+                    assertThat(as(reader, factory, read)).isEqualTo("5 []");
+
+                    as(
+                            Route.defaultUser(),
+                            factory,
+                            manager -> manager.find(Plan.class, 1).features.add("mail"));
+                    assertThat(as(reader, factory, read)).isEqualTo("5 [mail]");
+
+                    as(Route.defaultUser(), factory, manager -> {
+                        manager.remove(manager.find(Plan.class, 1));
+                        return true;
+                    });
+                    assertThat(as(reader, factory, read)).isEqualTo("gone");
+                });
+    }
+
+    @Test
     void aTenantIdHoldsTheRoutesUser() {
         with(Invoice.class, "exclusive.pool.shared-login.setting=tenant", "spring.jpa.hibernate.ddl-auto=create")
                 .run(app -> {
@@ -201,6 +244,19 @@ class HibernateTenantsTest {
         int id;
 
         String name = "";
+    }
+
+    @Entity(name = "Plan")
+    @Cache(usage = CacheConcurrencyStrategy.NONSTRICT_READ_WRITE)
+    static class Plan {
+        @Id
+        int id = 1;
+
+        int price;
+
+        @ElementCollection
+        @Cache(usage = CacheConcurrencyStrategy.NONSTRICT_READ_WRITE)
+        List<String> features = new ArrayList<>();
     }
 
     @Entity(name = "Invoice")
