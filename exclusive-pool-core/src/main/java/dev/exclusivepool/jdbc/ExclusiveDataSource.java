@@ -108,6 +108,20 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
         return openForJdbc().bookmark();
     }
 
+    /** What lets one tenant reach another's rows now, and what mends it. Empty if the schema is sound. */
+    public List<String> checkIsolation() throws SQLException {
+        return openForJdbc().checkIsolation(false);
+    }
+
+    /**
+     * Logs the findings of {@link #checkIsolation}. Call it after migrations.
+     *
+     * @throws SQLException if no policy applies to the role that tenants work as; the message has the SQL that mends it
+     */
+    public void requireIsolation() throws SQLException {
+        var unused = openForJdbc().checkIsolation(true);
+    }
+
     /** How many connections have stayed with their holders although no transaction or statement was open, by reason. */
     public Map<String, Long> pins() {
         return open().pins();

@@ -10,6 +10,7 @@ import dev.exclusivepool.internal.jdbc.db.h2.InMemoryDatabases;
 import dev.exclusivepool.internal.jdbc.handle.Answers;
 import dev.exclusivepool.internal.jdbc.handle.JdbcSession;
 import dev.exclusivepool.internal.jdbc.handle.RouteGuard;
+import dev.exclusivepool.internal.jdbc.isolation.Isolation;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Link;
 import dev.exclusivepool.internal.jdbc.net.Nodes;
@@ -34,6 +35,7 @@ final class JdbcConnector implements Connector<Connection> {
     final RouteGuard routes = new RouteGuard();
     final Answers answers = new Answers();
     final Roles roles;
+    final Isolation isolation;
 
     private final Endpoints endpoints;
     private final Endpoint main;
@@ -45,6 +47,7 @@ final class JdbcConnector implements Connector<Connection> {
         this.main = endpoints.main;
         this.jdbc = jdbc;
         this.settings = settings;
+        this.isolation = new Isolation(jdbc.sharedLogin(), jdbc.sharedObjects());
         checkNodes();
         boolean readOnly = Boolean.TRUE.equals(jdbc.setup().settings().get(Setting.READ_ONLY));
         this.roles = new Roles(
@@ -188,6 +191,7 @@ final class JdbcConnector implements Connector<Connection> {
                 endpoint.url.livesInItsConnection() ? setup.withoutReset() : setup,
                 login.shared() ? jdbc.sharedLogin() : SharedLogin.OFF,
                 routes,
+                isolation,
                 roles,
                 settings.timeouts());
     }

@@ -54,6 +54,7 @@ public final class JdbcPool {
                 slots,
                 connector.roles,
                 connector.answers,
+                connector.isolation,
                 jdbc.setup(),
                 jdbc.holdsUntilClose(),
                 endpoints.main.url.kind.syntax().hasCatalog(),
@@ -100,6 +101,10 @@ public final class JdbcPool {
         } catch (RuntimeException e) {
             throw Lender.translate(e);
         }
+    }
+
+    public List<String> checkIsolation(boolean strict) throws SQLException {
+        return lender.checkIsolation(strict);
     }
 
     public Map<String, Long> pins() {

@@ -22,6 +22,9 @@ final class Borrower {
     /** Whether a wish for a replica was bound to the thread, as opposed to a resolver's. */
     private final boolean inScope;
 
+    /** Whether work that names no user was let in only for the shared objects. */
+    private final boolean unrouted;
+
     private final AtomicBoolean closed = new AtomicBoolean();
 
     /** The route outside a transaction. */
@@ -39,8 +42,9 @@ final class Borrower {
     private @Nullable String lastNode;
     private volatile @Nullable Runnable stopLeakWatch;
 
-    Borrower(Lender lender, Route route, @Nullable Credentials credentials) {
+    Borrower(Lender lender, Route route, @Nullable Credentials credentials, boolean unrouted) {
         this.lender = lender;
+        this.unrouted = unrouted;
         this.opened = route;
         this.route = route;
         this.credentials = credentials;
@@ -179,6 +183,7 @@ final class Borrower {
                     session.limitStatements(lease.statementTimeout());
                     Loan loan = new Loan(handle, session, lease, chosen, reading);
                     loan.isExplicitReplica = asksForReplica();
+                    loan.isUnrouted = unrouted && !chosen.hasUser();
                     replicaInScopeOnly |= inScope && Route.bound().isReplica();
                     return loan;
                 }
@@ -204,7 +209,7 @@ final class Borrower {
 
     private Lease lease(Route chosen) throws SQLException {
         // Work that named no user and was admitted goes on, also once such work is refused.
-        Route named = admitted ? chosen.orElse(Route.defaultUser()) : chosen;
+        Route named = admitted || unrouted ? chosen.orElse(Route.defaultUser()) : chosen;
         try {
             Lease lease = named.isReplica()
                     ? lender.roles.borrow(withCallersWrites(named), asksForReplica(), this::lease)

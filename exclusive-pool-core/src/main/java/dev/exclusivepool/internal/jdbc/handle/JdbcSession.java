@@ -8,6 +8,7 @@ import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.ReadCommits;
 import dev.exclusivepool.internal.jdbc.db.Setting;
+import dev.exclusivepool.internal.jdbc.isolation.Isolation;
 import dev.exclusivepool.internal.jdbc.net.Database;
 import dev.exclusivepool.internal.jdbc.net.Link;
 import dev.exclusivepool.internal.jdbc.net.ServerSession;
@@ -51,6 +52,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
     final Activity activity = new Activity();
     final @Nullable ServerSession onServer;
     final Tenancy tenancy;
+    final Isolation.Check isolation;
     final ReadCommits readCommits;
     /** Null if the pool has no use for roles. */
     final @Nullable RoleWatch roleWatch;
@@ -82,6 +84,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
             SessionSetup setup,
             SharedLogin sharedLogin,
             RouteGuard routes,
+            Isolation isolation,
             Roles roles,
             PoolSettings.Timeouts timeouts)
             throws SQLException {
@@ -101,6 +104,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
         this.defaults = state.defaults();
         this.modes = new Modes(connection, defaults);
         this.roleWatch = roles.loggedIn(login, connection);
+        this.isolation = isolation.open(dialect, state.watch(), login.shared());
         this.tenancy = sharedLogin.open(
                 dialect, database, dialect.isBehindPooler(), state::ddlCount, state::plansMayHoldTenant);
         this.readCommits = dialect.readCommits();

@@ -6,6 +6,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.engine.Scheduler;
 import dev.exclusivepool.internal.engine.SlotPool;
 import dev.exclusivepool.internal.jdbc.db.Setting;
+import dev.exclusivepool.internal.jdbc.isolation.Isolation;
 import dev.exclusivepool.internal.jdbc.role.Roles;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import java.sql.Connection;
@@ -13,6 +14,7 @@ import java.sql.SQLException;
 import java.sql.SQLInvalidAuthorizationSpecException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
@@ -38,6 +40,7 @@ public final class Lender {
     final LongAdder openHandles = new LongAdder();
     final LongAdder loans = new LongAdder();
 
+    private final Isolation isolation;
     private final boolean autoCommit;
     private final boolean holdsUntilClose;
     /** Whether only the server knows that a name has its role or schema. */
@@ -50,6 +53,7 @@ public final class Lender {
             SlotPool slots,
             Roles roles,
             Answers answers,
+            Isolation isolation,
             SessionSetup setup,
             boolean holdsUntilClose,
             boolean defersModes,
@@ -57,6 +61,7 @@ public final class Lender {
         this.slots = slots;
         this.roles = roles;
         this.answers = answers;
+        this.isolation = isolation;
         this.holdsUntilClose = holdsUntilClose;
         // Whoever asks for a reset after every use has state that the pool cannot see.
         this.lendsMeanwhile = !holdsUntilClose && setup.reset() != SessionSetup.Reset.ALWAYS;
@@ -78,9 +83,13 @@ public final class Lender {
             Route route = slots.ambientRoute();
             // With replicas, nobody knows yet which node is needed.
             boolean defers = roles.hasReplicas() && route.nodeName() == null && !route.isPrimary();
-            mustProve = credentials != null || (!slots.canServe(route) && (!defers || slots.isShutdown()));
+            boolean unrouted = credentials == null
+                    && isolation.confines(route, slots.settings().users());
+            mustProve = credentials != null
+                    || (!slots.canServe(unrouted ? route.orElse(Route.defaultUser()) : route)
+                            && (!defers || slots.isShutdown()));
             keeps = holdsUntilClose && !defers;
-            borrower = new Borrower(this, route, credentials);
+            borrower = new Borrower(this, route, credentials, unrouted);
         } catch (RuntimeException e) {
             throw translate(e);
         }
@@ -100,6 +109,16 @@ public final class Lender {
         }
         borrower.admitted(leakThreshold == 0 ? null : watchForLeak(handle));
         return handle;
+    }
+
+    /** Asks the primary afresh. {@code strict}: whether to throw if all tenants' rights set the guards aside. */
+    public List<String> checkIsolation(boolean strict) throws SQLException {
+        if (!isolation.checksTenants()) {
+            return List.of();
+        }
+        try (Handle handle = new Handle(new Borrower(this, Route.defaultUser().onPrimary(), null, false), true)) {
+            return handle.ask(loan -> loan.session.isolation.findings(strict));
+        }
     }
 
     /** The engine reports a handle that keeps a real connection. */

@@ -41,6 +41,13 @@ class LentStatement extends StatementDelegate {
 
     @Override
     public final void addBatch(String sql) throws SQLException {
+        loan.handle.lock.lock();
+        try {
+            loan.enter();
+            loan.checkReach(sql);
+        } finally {
+            loan.handle.lock.unlock();
+        }
         super.addBatch(sql);
         lastAdded = sql;
         int added = loan.classify(sql);

@@ -52,6 +52,8 @@ final class Loan {
 
     /** Whether the application asked for that itself, and so needs only its own writes. */
     boolean isExplicitReplica;
+    /** Whether it may reach nothing but shared objects. */
+    boolean isUnrouted;
 
     final Resources resources = new Resources();
     final Transaction transaction = new Transaction();
@@ -306,6 +308,7 @@ final class Loan {
                             + ", a standby that has fallen behind. Prepare it again",
                     "40001");
         }
+        checkReach(sql);
         try {
             session.state.beforeExecution(does, effects | transaction.effects());
             if ((does & (DOUBT | MAY_WRITE)) != 0 && (does & LOOKS_BACK) == 0) {
@@ -322,6 +325,20 @@ final class Loan {
         hasRun = true;
         session.activity.executing(sql);
         session.running = statement;
+    }
+
+    /** Throws if the SQL could reach rows that are not its user's. */
+    void checkReach(@Nullable String sql) throws SQLException {
+        String tenant = route.userName();
+        try {
+            if (sql != null && isUnrouted) {
+                session.isolation.unrouted(sql);
+            } else if (sql != null && tenant != null) {
+                session.isolation.asTenant(sql, tenant);
+            }
+        } catch (SQLException e) {
+            throw failed(e);
+        }
     }
 
     private void beforeTenantSql(int does) throws SQLException {
