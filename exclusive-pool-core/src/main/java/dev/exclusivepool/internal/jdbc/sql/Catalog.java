@@ -23,8 +23,7 @@ public final class Catalog {
     private static final int LASTING =
             DOUBT | CHANGES | UNDOABLE | UNREAD | NEEDS_REPORT | BINDS_TYPES | DRAWS_KEY | DRAWS_SEQUENCE;
 
-    /** {@code shape}: of a single statement that may generate a key, in a database that the pool knows; else 0. */
-    public record Verdict(String sql, int effects, int shape) {}
+    public record Verdict(int effects) {}
 
     /** The keys that lead to {@link Effects#BINDS_TYPES}. */
     public final Set<String> binding;
@@ -48,11 +47,7 @@ public final class Catalog {
     }
 
     private static SqlCache<Verdict> verdictsBy(Names names) {
-        return new SqlCache<>(sql -> {
-            int effects = SqlClassifier.classify(sql, names);
-            boolean draws = names.known && (effects & (DRAWS_KEY | Effects.BATCH)) == DRAWS_KEY;
-            return new Verdict(sql, effects, draws ? SqlLexer.shapeOf(sql, names.syntax) : 0);
-        });
+        return new SqlCache<>(sql -> new Verdict(names.syntax.classify(sql, names)));
     }
 
     /** Takes in a newer reading. Returns this catalog, or the next generation. */

@@ -43,11 +43,8 @@ public final class Effects {
     public static final int TEMPORARY = 1 << 26;
     /** Runs code that cannot be read, which may change what the server does not report. */
     public static final int UNREAD = 1 << 27;
-    /** Calls a name that the catalog lacks, so its other effects are a guess. */
-    public static final int GUESSED = 1 << 28;
-    /** Asks for a sequence's last value, on a server where only a reset clears that. */
-    public static final int RECALLS_SEQUENCE = 1 << 29;
-
+    /** Reaches a routine of the application's, which may have been replaced since the catalog was read. */
+    public static final int CALLS = 1 << 28;
     /** Takes a lock, an id or a snapshot that lasts until the transaction ends. */
     public static final int LOCKS = 1 << 17;
     /** Shows which session it runs in, or prepares a later question, so the holder keeps the session. */

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Exposures {
     public static final Exposures NONE =
-            new Exposures(List.of(), new Graph(Syntax.OTHER, List.of()), Set.of(), new SharedObjects(List.of()));
+            new Exposures(List.of(), new Graph(new Syntax(), List.of()), Set.of(), new SharedObjects(List.of()));
 
     /** The viewer of a materialized view, whose rows no guard follows. */
     private static final String STORED = "0";

@@ -5,6 +5,8 @@ import static dev.exclusivepool.internal.jdbc.sql.Graph.CALL;
 import static dev.exclusivepool.internal.jdbc.sql.Graph.READ;
 import static dev.exclusivepool.internal.jdbc.sql.Graph.TRUNCATE;
 import static dev.exclusivepool.internal.jdbc.sql.Graph.WRITE;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.BACKSLASH_ESCAPES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.BACKSLASH_SETTING;
 import static dev.exclusivepool.internal.jdbc.sql.Tokens.isOneOf;
 
 import java.util.ArrayDeque;
@@ -41,9 +43,9 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
 
     public static Mentions of(String sql, Syntax syntax) {
         Reader usual = new Reader(sql, new SqlLexer(sql, syntax), syntax);
-        if (usual.lexer.sawBackslash()) {
+        if (usual.lexer.sawBackslash() && syntax.has(BACKSLASH_SETTING)) {
             // A server setting decides whether a backslash escapes a quote.
-            Reader other = new Reader(sql, new SqlLexer(sql, syntax, syntax != Syntax.MYSQL), syntax);
+            Reader other = new Reader(sql, new SqlLexer(sql, syntax, !syntax.has(BACKSLASH_ESCAPES)), syntax);
             if (!other.lexer.unterminated()) {
                 usual.names.addAll(other.names);
             }

@@ -1,8 +1,6 @@
 package dev.exclusivepool.internal.jdbc.sql;
 
-import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_RECALL;
 
 import dev.exclusivepool.internal.jdbc.sql.Definition.Kind;
 import java.util.Collections;
@@ -13,7 +11,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /** What is kept of a {@link Graph}: the {@link Effects} that each name leads to. It never changes. */
-final class Names {
+public final class Names {
     final Syntax syntax;
     final boolean known;
     final boolean foldsSession;
@@ -25,11 +23,7 @@ final class Names {
         this.syntax = syntax;
         this.known = false;
         this.foldsSession = true;
-        if (syntax == Syntax.POSTGRESQL) {
-            // Taken for a function that may ask for the last key, it would lose the sequence's cached values.
-            effects.put(Graph.CALL + "nextval", DRAWS_KEY);
-            effects.put(Graph.WRITE, DRAWS_KEY);
-        }
+        syntax.assumedToDraw().forEach(key -> effects.put(key, DRAWS_KEY));
     }
 
     Names(Syntax syntax, Graph graph) {
@@ -69,17 +63,5 @@ final class Names {
 
     int ofWriting(String name) {
         return of(Graph.WRITE + name);
-    }
-
-    /** Of a word before a parenthesis that is not in the catalog. */
-    int ofUnknownCall() {
-        return switch (syntax) {
-            // Every function and keyword is listed, so this one is newer than the reading.
-            case POSTGRESQL -> DOUBT | DRAWS_KEY | MAY_RECALL | Effects.GUESSED;
-            // Built-in functions are not listed.
-            case MYSQL, H2 -> known ? 0 : DOUBT;
-            // Nothing could be done about it.
-            default -> 0;
-        };
     }
 }

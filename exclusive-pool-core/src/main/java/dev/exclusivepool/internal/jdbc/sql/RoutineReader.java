@@ -9,10 +9,11 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.NEEDS_REPORT;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.RECALLS_KEY;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TEMPORARY;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.ASSIGNMENTS;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.ATTRIBUTE_CALLS;
 import static dev.exclusivepool.internal.jdbc.sql.Tokens.isOneOf;
 
 import java.util.HashSet;
-import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
@@ -21,11 +22,10 @@ import java.util.regex.Pattern;
 final class RoutineReader {
     private static final Pattern LAST_KEY = Pattern.compile("(?i)lastval|currval|last_insert_id");
     private static final Pattern DROPPING = Pattern.compile("(?i)\\b(drop|alter)\\s+(schema|owned)\\b");
-    private static final Pattern SETTING =
-            Pattern.compile("(?i)\\bcurrent_setting\\s*\\(\\s*(?:'([^']*)'\\s*(?:::\\s*\\w+\\s*)?[,)])?");
 
     private final Tokens tokens;
-    private final boolean mysql;
+    private final Syntax syntax;
+    private final boolean assigns;
     /** The empty name leads to what no name gives away, such as a domain's default. */
     private final Set<String> names = new HashSet<>(Set.of(""));
 
@@ -39,7 +39,8 @@ final class RoutineReader {
 
     private RoutineReader(SqlLexer lexer, Syntax syntax) {
         this.tokens = new Tokens(lexer, syntax);
-        this.mysql = syntax == Syntax.MYSQL;
+        this.syntax = syntax;
+        this.assigns = syntax.has(ASSIGNMENTS);
     }
 
     /** Returns the body's own {@link Effects}, and passes on the {@link Graph}'s keys of all that it may use. */
@@ -55,9 +56,7 @@ final class RoutineReader {
                 uses.accept(Graph.WRITE + name);
             }
         }
-        SETTING.matcher(body)
-                .results()
-                .forEach(read -> uses.accept(Graph.SETTING + Objects.requireNonNullElse(read.group(1), "")));
+        syntax.settingsReadBy(body).forEach(name -> uses.accept(Graph.SETTING + name));
         if ((effects & DOUBT) == 0) {
             return effects;
         }
@@ -91,23 +90,23 @@ final class RoutineReader {
     /** True a little too often, as after the THEN of a CASE expression. */
     private boolean startsStatement() {
         String previous = tokens.previous();
-        if (mysql && isOneOf(command, "set", "select")) {
+        if (assigns && isOneOf(command, "set", "select")) {
             // Their lists of variables go on after a CASE expression.
             return previous.equals(";");
         }
         return isOneOf(previous, SqlLexer.END, ";", "begin", "atomic", "then", "else", "loop")
-                || (mysql && isOneOf(previous, "do", "repeat"))
+                || (assigns && isOneOf(previous, "do", "repeat"))
                 || (command.isEmpty() && isOneOf(tokens.current(), "set", "call", "get", "select"));
     }
 
     private int ofCommand() {
         return switch (command) {
-            case "set" -> mysql ? 0 : tokens.setsForTransactionOnly() ? Effects.SETS_LOCALLY : CHANGES;
+            case "set" -> assigns ? 0 : syntax.setsForTransactionOnly(tokens) ? Effects.SETS_LOCALLY : CHANGES;
             case "reset", "listen", "prepare", "deallocate", "discard", "handler", "flush", "xa", "backup" -> CHANGES;
             case "load", "copy", "refresh" -> DOUBT;
-            case "do" -> mysql ? 0 : DOUBT;
+            case "do" -> assigns ? 0 : DOUBT;
             case "create", "alter", "rename", "import" -> DEFINES | DOUBT;
-            case "drop", "revoke" -> MAY_WRITE | (mysql ? 0 : Effects.DROPS);
+            case "drop", "revoke" -> MAY_WRITE | (assigns ? 0 : Effects.DROPS);
             case "lock" -> Effects.LOCKS;
             case "truncate", "notify", "grant", "comment" -> MAY_WRITE;
             default -> 0;
@@ -117,37 +116,37 @@ final class RoutineReader {
     private void readToken() {
         String token = tokens.current();
         String previous = tokens.previous();
-        int phrase = tokens.phrase();
-        if (mysql && (phrase & RECALLS_KEY) != 0) {
+        int phrase = tokens.phrase() & ~Effects.LOOKS_BACK;
+        if (assigns && (phrase & RECALLS_KEY) != 0) {
             // Most likely the routine has generated the key itself, so asking is no error.
             phrase = (phrase & ~RECALLS_KEY) | MAY_RECALL;
         }
-        effects |= phrase | (mysql ? ofAssignment(token, previous) : 0);
+        effects |= phrase | (assigns ? ofAssignment(token, previous) : 0);
         effects |= switch (token) {
             case "execute" -> DOUBT;
             case "hold" -> previous.equals("with") ? CHANGES : 0;
             case "insert", "delete", "merge" -> MAY_WRITE;
             case "update" -> isOneOf(previous, "for", "key") ? 0 : MAY_WRITE;
-            case "replace" -> mysql && command.equals(token) ? MAY_WRITE : 0;
+            case "replace" -> assigns && command.equals(token) ? MAY_WRITE : 0;
             default -> 0;
         };
         if (SqlLexer.isName(token)) {
             String name = SqlLexer.nameOf(token);
             names.add(name);
-            if (command.equals("call") || (previous.equals(".") && !mysql)) {
+            if (command.equals("call") || (previous.equals(".") && syntax.has(ATTRIBUTE_CALLS))) {
                 calls.add(name);
             }
             if (command.equals("declare")) {
                 declared.add(name);
                 // What follows is a statement, whose names are not declared by it.
-                command = mysql && isOneOf(token, "handler", "cursor") ? "" : command;
+                command = assigns && isOneOf(token, "handler", "cursor") ? "" : command;
             }
         } else if (token.equals("(") && SqlLexer.isName(previous)) {
             calls.add(SqlLexer.nameOf(previous));
         }
     }
 
-    /** MySQL's SET assigns to local, user and system variables alike. */
+    /** Such a SET assigns to local, user and system variables alike. */
     private int ofAssignment(String token, String previous) {
         if (token.equals(SqlLexer.VARIABLE)) {
             boolean inList = previous.equals(",") && isOneOf(command, "set", "select", "fetch");
@@ -157,7 +156,7 @@ final class RoutineReader {
             // Such as SET TRANSACTION, or SET SESSION with anything.
             return CHANGES;
         }
-        // In Oracle's mode, := needs no SET.
+        // In some modes, := needs no SET.
         boolean target = token.equals(":=")
                 || (token.equals("=")
                         && (command.equals("set") || tokens.beforePrevious().equals("set")));

@@ -1,5 +1,20 @@
 package dev.exclusivepool.internal.jdbc.sql;
 
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.BACKSLASH_ESCAPES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.BRACKET_NAMES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.COMPOUND_ASSIGNMENT;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.FREE_OPERATORS;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.HASH_COMMENTS;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.HASH_IN_NAMES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.LIVE_COMMENTS;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.LOOSE_NAMES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.NESTED_COMMENTS;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.Q_QUOTES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.SLASH_COMMENTS;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.TAGGED_QUOTES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.UNICODE_SPACES;
+import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.UNKNOWN_COMMENTS;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -14,32 +29,26 @@ public final class SqlLexer {
     static final String LITERAL = "'";
     static final String VARIABLE = "@";
 
-    /** PostgreSQL cuts names here, so a longer one means the same. */
+    /** Some servers cut names here, so a longer one may mean the same. */
     private static final int LONGEST_NAME = 63;
-
-    private static final int TOKENS_IN_SHAPE = 48;
 
     private final String sql;
     private final Syntax syntax;
-    private final boolean postgres;
-    private final boolean mysql;
     private final boolean backslashEscapes;
     private int at;
     private boolean unterminated;
     private boolean hidesCode;
     private boolean sawBackslash;
-    /** Inside one of MySQL's comments whose text the server runs. */
+    /** Inside a comment whose text the server runs. */
     private boolean inLiveComment;
 
     public SqlLexer(String sql, Syntax syntax) {
-        this(sql, syntax, syntax == Syntax.MYSQL);
+        this(sql, syntax, syntax.has(BACKSLASH_ESCAPES));
     }
 
     public SqlLexer(String sql, Syntax syntax, boolean backslashEscapes) {
         this.sql = sql;
         this.syntax = syntax;
-        this.postgres = syntax == Syntax.POSTGRESQL;
-        this.mysql = syntax == Syntax.MYSQL;
         this.backslashEscapes = backslashEscapes;
     }
 
@@ -66,26 +75,6 @@ public final class SqlLexer {
             }
         } while (!token.equals(END));
         return statements;
-    }
-
-    /** A hash of the first names in a statement, which its values and the length of its lists do not change. */
-    static int shapeOf(String sql, Syntax syntax) {
-        SqlLexer lexer = new SqlLexer(sql, syntax);
-        int shape = 0;
-        String name = END;
-        for (int count = 0; count < TOKENS_IN_SHAPE && lexer.at < sql.length(); count++) {
-            int start = lexer.at;
-            String token = lexer.next();
-            if (isName(token)) {
-                name = token;
-                shape = 31 * shape + name.hashCode();
-            } else if (token.equals(LITERAL) && name.equals("nextval")) {
-                // PostgreSQL names a sequence by a literal.
-                name = sql.substring(start, lexer.at);
-                shape = 31 * shape + name.hashCode();
-            }
-        }
-        return shape;
     }
 
     public static boolean isName(String token) {
@@ -128,30 +117,30 @@ public final class SqlLexer {
             skipQuoted(c, backslashEscapes);
             return LITERAL;
         }
-        if (c == '"' || (c == '`' && !postgres)) {
-            hidesCode |= postgres && start >= 2 && sql.regionMatches(true, start - 2, "u&", 0, 2);
-            return quotedName(c, c == '"' && mysql && backslashEscapes);
+        if (c == '"' || (c == '`' && !syntax.has(FREE_OPERATORS))) {
+            hidesCode |= syntax.has(TAGGED_QUOTES) && start >= 2 && sql.regionMatches(true, start - 2, "u&", 0, 2);
+            return quotedName(c, c == '"' && syntax.has(BACKSLASH_ESCAPES) && backslashEscapes);
         }
-        if (c == '[' && (syntax == Syntax.SQL_SERVER || syntax == Syntax.SQLITE)) {
+        if (c == '[' && syntax.has(BRACKET_NAMES)) {
             return quotedName(']', false);
         }
-        if (c == '$' && !mysql && skipDollarQuoted(start)) {
+        if (c == '$' && !syntax.has(LOOSE_NAMES) && skipDollarQuoted(start)) {
             return LITERAL;
         }
-        if (c == '@' && !postgres) {
+        if (c == '@' && !syntax.has(FREE_OPERATORS)) {
             return variable();
         }
         if (c == ':' && (peek() == ':' || peek() == '=')) {
             return sql.charAt(at++) == ':' ? "::" : ":=";
         }
-        if (syntax == Syntax.SQL_SERVER && peek() == '=' && "+-*/%&|^".indexOf(c) >= 0) {
+        if (syntax.has(COMPOUND_ASSIGNMENT) && peek() == '=' && "+-*/%&|^".indexOf(c) >= 0) {
             // An assignment like any other, and no sign of a number.
             return String.valueOf(sql.charAt(at++));
         }
         if (isDigit(c)) {
             return number(start);
         }
-        return startsWord(c) || (c == '$' && mysql) ? word(start) : String.valueOf(c);
+        return startsWord(c) || (c == '$' && syntax.has(LOOSE_NAMES)) ? word(start) : String.valueOf(c);
     }
 
     private String quotedName(char quote, boolean escapes) {
@@ -167,7 +156,7 @@ public final class SqlLexer {
             at++;
         }
         String word = fold(sql.substring(start, Math.min(at, start + LONGEST_NAME)));
-        if (peek() == '\'' && postgres && word.equals("e")) {
+        if (peek() == '\'' && syntax.has(TAGGED_QUOTES) && word.equals("e")) {
             // A literal that continues on the next line keeps its escapes.
             do {
                 at++;
@@ -176,7 +165,7 @@ public final class SqlLexer {
             } while (peek() == '\'');
             return LITERAL;
         }
-        if (peek() == '\'' && syntax == Syntax.ORACLE && (word.equals("q") || word.equals("nq"))) {
+        if (peek() == '\'' && syntax.has(Q_QUOTES) && (word.equals("q") || word.equals("nq"))) {
             char open = charAt(at + 1);
             int bracket = "[{(<".indexOf(open);
             skipPast((bracket < 0 ? open : "]})>".charAt(bracket)) + "'", at + 2);
@@ -189,8 +178,7 @@ public final class SqlLexer {
         while (isDigit(peek())) {
             at++;
         }
-        // On MySQL a name may start with digits.
-        return mysql && (startsWord(peek()) || peek() == '$') ? word(start) : LITERAL;
+        return syntax.has(LOOSE_NAMES) && (startsWord(peek()) || peek() == '$') ? word(start) : LITERAL;
     }
 
     private String variable() {
@@ -213,7 +201,7 @@ public final class SqlLexer {
         }
         // Without its scope, as in @@session.identity.
         String name = fold(sql.substring(start, Math.min(at, start + LONGEST_NAME)));
-        return mysql ? "@@" + name.substring(name.lastIndexOf('.') + 1) : LITERAL;
+        return "@@" + name.substring(name.lastIndexOf('.') + 1);
     }
 
     private void skipQuoted(char quote, boolean escapes) {
@@ -234,7 +222,7 @@ public final class SqlLexer {
 
     private boolean skipDollarQuoted(int start) {
         int end = at;
-        if (postgres && startsWord(peek())) {
+        if (syntax.has(TAGGED_QUOTES) && startsWord(peek())) {
             while (startsWord(charAt(end)) || isDigit(charAt(end))) {
                 end++;
             }
@@ -265,7 +253,7 @@ public final class SqlLexer {
     private void skipBlanks() {
         while (at < sql.length()) {
             char c = sql.charAt(at);
-            if (c <= ' ' || (syntax == Syntax.H2 && Character.isSpaceChar(c))) {
+            if (c <= ' ' || (syntax.has(UNICODE_SPACES) && Character.isSpaceChar(c))) {
                 at++;
             } else if (c == '/' && charAt(at + 1) == '*') {
                 skipBlockComment();
@@ -273,7 +261,7 @@ public final class SqlLexer {
                 at += 2;
                 inLiveComment = false;
             } else if (startsLineComment(c)) {
-                while (at < sql.length() && peek() != '\n' && (mysql || peek() != '\r')) {
+                while (at < sql.length() && peek() != '\n' && (syntax.has(HASH_COMMENTS) || peek() != '\r')) {
                     at++;
                 }
             } else {
@@ -284,16 +272,16 @@ public final class SqlLexer {
 
     private boolean startsLineComment(char c) {
         return switch (c) {
-            case '-' -> charAt(at + 1) == '-' && (!mysql || charAt(at + 2) <= ' ');
-            case '#' -> mysql;
-            case '/' -> syntax == Syntax.H2 && charAt(at + 1) == '/';
+            case '-' -> charAt(at + 1) == '-' && (!syntax.has(HASH_COMMENTS) || charAt(at + 2) <= ' ');
+            case '#' -> syntax.has(HASH_COMMENTS);
+            case '/' -> syntax.has(SLASH_COMMENTS) && charAt(at + 1) == '/';
             default -> false;
         };
     }
 
     private void skipBlockComment() {
         at += 2;
-        if (mysql && (peek() == '!' || sql.startsWith("M!", at))) {
+        if (syntax.has(LIVE_COMMENTS) && (peek() == '!' || sql.startsWith("M!", at))) {
             at += peek() == '!' ? 1 : 2;
             while (isDigit(peek())) {
                 at++;
@@ -301,7 +289,7 @@ public final class SqlLexer {
             inLiveComment = true;
             return;
         }
-        boolean nests = postgres || syntax == Syntax.H2 || syntax == Syntax.SQL_SERVER;
+        boolean nests = syntax.has(NESTED_COMMENTS);
         int depth = 1;
         while (at < sql.length()) {
             if (sql.startsWith("*/", at)) {
@@ -314,7 +302,7 @@ public final class SqlLexer {
                 depth++;
             } else {
                 // Whether an unknown database nests comments decides where this one ends.
-                hidesCode |= syntax == Syntax.OTHER && sql.startsWith("/*", at);
+                hidesCode |= syntax.has(UNKNOWN_COMMENTS) && sql.startsWith("/*", at);
                 at++;
             }
         }
@@ -336,9 +324,9 @@ public final class SqlLexer {
 
     private boolean continuesWord(char c) {
         if (c == '#') {
-            return syntax == Syntax.ORACLE || syntax == Syntax.SQL_SERVER || syntax == Syntax.OTHER;
+            return syntax.has(HASH_IN_NAMES);
         }
-        return (startsWord(c) || isDigit(c) || c == '$') && !(syntax == Syntax.H2 && Character.isSpaceChar(c));
+        return (startsWord(c) || isDigit(c) || c == '$') && !(syntax.has(UNICODE_SPACES) && Character.isSpaceChar(c));
     }
 
     private static boolean startsWord(char c) {

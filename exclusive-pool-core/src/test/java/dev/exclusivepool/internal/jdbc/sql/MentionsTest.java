@@ -2,6 +2,8 @@ package dev.exclusivepool.internal.jdbc.sql;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.exclusivepool.internal.jdbc.db.mysql.MySqlSyntax;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresSyntax;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -35,7 +37,7 @@ class MentionsTest {
             select 'x\\'' , 1 from a --'                                                              | a
             """)
     void findsTheTablesAndNoColumns(String sql, String tables) {
-        assertTables(sql, Syntax.POSTGRESQL, tables);
+        assertTables(sql, PostgresSyntax.INSTANCE, tables);
     }
 
     @ParameterizedTest
@@ -48,14 +50,14 @@ class MentionsTest {
             select 1 from dual /*! union select x from a */                           | a
             """)
     void findsThemInMySqlsForms(String sql, String tables) {
-        assertTables(sql, Syntax.MYSQL, tables);
+        assertTables(sql, MySqlSyntax.INSTANCE, tables);
     }
 
     @ParameterizedTest
     @ValueSource(
             strings = {"select 1; do $$ $$", "set role x", "execute p", "select 'open", "table U&\"a\"", "show all"})
     void whatCannotBeFollowedIsInDoubt(String sql) {
-        assertThat(Mentions.of(sql, Syntax.POSTGRESQL).doubt()).isNotNull();
+        assertThat(Mentions.of(sql, PostgresSyntax.INSTANCE).doubt()).isNotNull();
     }
 
     private static void assertTables(String sql, Syntax syntax, String tables) {

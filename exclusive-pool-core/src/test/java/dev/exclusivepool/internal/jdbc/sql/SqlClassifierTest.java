@@ -9,16 +9,16 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.UNDOABLE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
-import static dev.exclusivepool.internal.jdbc.sql.Syntax.H2;
-import static dev.exclusivepool.internal.jdbc.sql.Syntax.MYSQL;
-import static dev.exclusivepool.internal.jdbc.sql.Syntax.ORACLE;
-import static dev.exclusivepool.internal.jdbc.sql.Syntax.OTHER;
-import static dev.exclusivepool.internal.jdbc.sql.Syntax.POSTGRESQL;
-import static dev.exclusivepool.internal.jdbc.sql.Syntax.SQLITE;
-import static dev.exclusivepool.internal.jdbc.sql.Syntax.SQL_SERVER;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.SoftAssertions.assertSoftly;
 
+import dev.exclusivepool.internal.jdbc.db.generic.GenericSyntax;
+import dev.exclusivepool.internal.jdbc.db.h2.H2Syntax;
+import dev.exclusivepool.internal.jdbc.db.mysql.MySqlSyntax;
+import dev.exclusivepool.internal.jdbc.db.oracle.OracleSyntax;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresSyntax;
+import dev.exclusivepool.internal.jdbc.db.sqlite.SqliteSyntax;
+import dev.exclusivepool.internal.jdbc.db.sqlserver.SqlServerSyntax;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -28,6 +28,14 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class SqlClassifierTest {
+    private static final Syntax POSTGRESQL = PostgresSyntax.INSTANCE;
+    private static final Syntax MYSQL = MySqlSyntax.INSTANCE;
+    private static final Syntax H2 = H2Syntax.INSTANCE;
+    private static final Syntax SQLITE = SqliteSyntax.INSTANCE;
+    private static final Syntax SQL_SERVER = SqlServerSyntax.INSTANCE;
+    private static final Syntax ORACLE = OracleSyntax.INSTANCE;
+    private static final Syntax OTHER = GenericSyntax.INSTANCE;
+
     private static final IntPredicate PLAIN =
             anyOf(DOUBT | CHANGES | TRANSACTION_SQL).negate();
     private static final IntPredicate RESETS = anyOf(DOUBT | CHANGES);
@@ -290,10 +298,23 @@ class SqlClassifierTest {
     }
 
     @Test
-    void aStatementsShapeDoesNotDependOnItsValues() {
-        assertThat(SqlLexer.shapeOf("insert into t (a, b) values (1, 'x')", POSTGRESQL))
-                .isEqualTo(SqlLexer.shapeOf("INSERT INTO t (a, b) VALUES (?, ?), (22, 'y')", POSTGRESQL))
-                .isNotEqualTo(SqlLexer.shapeOf("insert into t (id, b) values (1, 'x')", POSTGRESQL));
+    void locksAndQuestionsAboutTheSessionAreNoted() {
+        expect(anyOf(Effects.LOCKS), POSTGRESQL, """
+                select * from t for update
+                select * from t for no key update
+                select * from t for key share
+                lock table t
+                """);
+        expect(anyOf(Effects.LOCKS).negate(), MYSQL, "insert into t values (1) on duplicate key update a = 1");
+        expect(anyOf(Effects.STAYS), MYSQL, "select connection_id()\nselect sql_calc_found_rows a from t");
+        expect(anyOf(Effects.LOOKS_BACK), MYSQL, """
+                show warnings
+                show count(*) errors
+                select @@session.warning_count
+                select found_rows()
+                select row_count()
+                get diagnostics @n = number
+                """);
     }
 
     @Test
@@ -311,7 +332,7 @@ class SqlClassifierTest {
         for (int round = 0; round < 5000; round++) {
             StringBuilder sql = new StringBuilder("set a 1;");
             random.ints(random.nextInt(12), 0, pieces.size()).forEach(i -> sql.append(pieces.get(i)));
-            for (Syntax syntax : Syntax.values()) {
+            for (Syntax syntax : List.of(POSTGRESQL, MYSQL, H2, SQLITE, SQL_SERVER, ORACLE, OTHER)) {
                 assertThat(classify(sql.toString(), syntax) & CHANGES)
                         .as("%s", sql)
                         .isNotZero();
@@ -329,7 +350,8 @@ class SqlClassifierTest {
                 lower count coalesce max in not or exists values select union as cast numeric row_number over from using on
                 insert nextval conflict set now unnest set_config pg_try_advisory_xact_lock""";
         List<Definition> definitions = Stream.concat(
-                        Stream.of(harmless.split("\\s")).map(name -> code(name, "")),
+                        Stream.of(harmless.split("\\s"))
+                                .map(name -> new Definition(Graph.CALL + name, Definition.Kind.HARMLESS, "")),
                         Stream.of("f", "1f", "p", "set_tenant").map(name -> code(name, "execute something")))
                 .toList();
         return (syntax.hasCatalog() ? new Catalog(syntax, definitions) : new Catalog(syntax))
