@@ -1,16 +1,17 @@
 package dev.exclusivepool.internal.engine;
 
-import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** A waiter that parks its own thread. */
 final class BlockedCaller extends Waiter {
 
+    private final Scheduler scheduler;
     private volatile @Nullable Slot slot;
     private volatile @Nullable Failure failure;
 
-    BlockedCaller(Destination destination, Priority priority) {
+    BlockedCaller(Destination destination, Priority priority, Scheduler scheduler) {
         super(destination);
+        this.scheduler = scheduler;
         this.priority = priority;
     }
 
@@ -33,7 +34,7 @@ final class BlockedCaller extends Waiter {
 
     private void wake() {
         if (caller != Thread.currentThread()) {
-            LockSupport.unpark(caller);
+            scheduler.unpark(caller);
         }
     }
 

@@ -207,7 +207,8 @@ final class Borrowing {
     /** If an answer was decided before a timeout or an interrupt could withdraw the waiter, the answer stands. */
     private Slot await(Destination to, Priority priority, long deadline, @Nullable Throwable stack) {
 
-        BlockedCaller waiter = new BlockedCaller(to, UserLookUps.isAsking() ? Priority.DIRECTORY : priority);
+        BlockedCaller waiter =
+                new BlockedCaller(to, UserLookUps.isAsking() ? Priority.DIRECTORY : priority, lock.scheduler);
         boolean forTask = deadline == Scheduler.NEVER;
         boolean interrupted = Thread.interrupted();
         try {
@@ -280,15 +281,7 @@ final class Borrowing {
                             ? null
                             : batches.computeIfAbsent(waiter.destination.key, user -> new Waiter.Batch()));
         }
-        Waiter single = batches == null ? waiters.get(0) : null;
-        Slot.Task task = single == null ? null : single::refused;
-        Slot slot = single == null ? null : tryFastPath(single.destination.key, single.destination.group);
-        if (single != null && slot != null) {
-            slot.setTask(requireNonNull(task));
-            single.granted(slot);
-        } else {
-            enqueue(waiters);
-        }
+        enqueue(waiters);
     }
 
     @SuppressWarnings("GuardedBy") // takes the lock

@@ -18,6 +18,11 @@ public interface Scheduler extends Executor {
     /** Parks this thread until the time or an unpark, or for no reason. */
     void parkUntil(long time);
 
+    /** Ends a borrower's {@link #parkUntil}. */
+    default void unpark(Thread thread) {
+        LockSupport.unpark(thread);
+    }
+
     /** Runs a short action that does not block. Returns a way to call it off. */
     Runnable schedule(long time, Runnable action);
 

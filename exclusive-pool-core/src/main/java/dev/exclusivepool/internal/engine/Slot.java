@@ -214,10 +214,6 @@ final class Slot implements Lease {
         }
     }
 
-    void setTask(Task task) {
-        this.task = task;
-    }
-
     /** On the holder's thread, as the loan begins. */
     void beginLoan(boolean forTask, boolean waited, @Nullable Throwable stack) {
         this.forTask = forTask;

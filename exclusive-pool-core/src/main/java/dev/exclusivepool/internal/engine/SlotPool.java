@@ -113,7 +113,7 @@ public final class SlotPool {
 
     /** Waits at most the connection timeout. {@code ambient} comes from {@link #ambientRoute}. */
     public Lease borrow(Route ambient) {
-        return borrowing.borrow(ambient, router.keyOf(ambient));
+        return borrow(ambient, null, 0);
     }
 
     /** Likewise, for a caller who has used up some of its connection timeout. */
@@ -128,19 +128,15 @@ public final class SlotPool {
 
     /** Lends only a connection that was opened with these very credentials, unless they are the shared login's. */
     public Lease borrow(Route ambient, Credentials credentials) {
-        return borrowing.borrow(ambient, router.keyOf(ambient, credentials));
+        return borrow(ambient, credentials, 0);
     }
 
     /**
      * For work that has had a connection before. It goes before the user's new work, and is not refused for a flood, for max-waiting or while the pool drains.
      *
      * @param node where it must run, or null for wherever the route leads now
+     * @param waitedNanos how much of the connection timeout the caller has used up
      */
-    public Lease borrowAgain(Route ambient, @Nullable Credentials credentials, @Nullable String node) {
-        return borrowAgain(ambient, credentials, node, 0);
-    }
-
-    /** Likewise, for a caller who has used up some of its connection timeout. */
     public Lease borrowAgain(
             Route ambient, @Nullable Credentials credentials, @Nullable String node, long waitedNanos) {
         return borrowing.borrowAgain(ambient, keyOf(ambient, credentials), node, waitedNanos);

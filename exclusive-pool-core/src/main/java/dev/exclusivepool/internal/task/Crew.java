@@ -34,7 +34,7 @@ final class Crew<T> {
 
     /** The threads that count. */
     @SuppressWarnings("JdkObsolete")
-    private final Deque<Hand> hands = new LinkedList<>();
+    private final Deque<Worker> workers = new LinkedList<>();
 
     private int size = FEWEST;
     private long progressAt;
@@ -64,7 +64,7 @@ final class Crew<T> {
     }
 
     private synchronized void tryAdd(T item) {
-        if (queue.isEmpty() && hands.size() < size) {
+        if (queue.isEmpty() && workers.size() < size) {
             start(item);
             return;
         }
@@ -75,11 +75,11 @@ final class Crew<T> {
     }
 
     private void start(T item) {
-        Hand hand = new Hand(item);
-        hands.add(hand);
+        Worker worker = new Worker(item);
+        workers.add(worker);
         progressAt = scheduler.now();
-        hand.beganAt = progressAt;
-        scheduler.execute(hand);
+        worker.beganAt = progressAt;
+        scheduler.execute(worker);
     }
 
     /** Also for a pool that has closed, which drops the scheduler's timers. */
@@ -99,9 +99,9 @@ final class Crew<T> {
                 if (stalled && !queue.isEmpty()) {
                     start(queue.getLast());
                     queue.removeLast();
-                    hands.remove(longestBusy());
+                    workers.remove(longestBusy());
                 }
-                while (!queue.isEmpty() && hands.size() < size) {
+                while (!queue.isEmpty() && workers.size() < size) {
                     start(queue.getFirst());
                     queue.removeFirst();
                 }
@@ -111,30 +111,30 @@ final class Crew<T> {
         }
     }
 
-    private Hand longestBusy() {
-        Hand longest = hands.getFirst();
-        for (Hand hand : hands) {
-            longest = hand.beganAt < longest.beganAt ? hand : longest;
+    private Worker longestBusy() {
+        Worker longest = workers.getFirst();
+        for (Worker worker : workers) {
+            longest = worker.beganAt < longest.beganAt ? worker : longest;
         }
         return longest;
     }
 
-    private synchronized @Nullable T next(Hand hand) {
+    private synchronized @Nullable T next(Worker worker) {
         progressAt = scheduler.now();
-        hand.beganAt = progressAt;
-        if (queue.isEmpty() || !hands.contains(hand)) {
-            hands.remove(hand);
+        worker.beganAt = progressAt;
+        if (queue.isEmpty() || !workers.contains(worker)) {
+            workers.remove(worker);
             return null;
         }
         return queue.removeFirst();
     }
 
     /** One thread's run of items. */
-    private final class Hand implements Runnable {
+    private final class Worker implements Runnable {
         private @Nullable T item;
         private long beganAt;
 
-        Hand(T first) {
+        Worker(T first) {
             this.item = first;
         }
 

@@ -23,7 +23,7 @@ class BegunWorkTest extends Simulation {
         int before = slots.counts().waiting();
         var done = CompletableFuture.runAsync(
                 () -> {
-                    Lease lease = again ? slots.borrowAgain(Route.open(), null, "a") : slots.borrow(Route.open());
+                    Lease lease = again ? slots.borrowAgain(Route.open(), null, "a", 0) : slots.borrow(Route.open());
                     order.add(name);
                     lease.release(Session.Condition.REUSABLE);
                 },
@@ -56,7 +56,7 @@ class BegunWorkTest extends Simulation {
         pass(1000);
         assertThat(pool.slots().canServe(Route.open())).isFalse();
         assertThatThrownBy(() -> pool.slots().borrow(Route.open())).hasMessageContaining("shut down");
-        pool.slots().borrowAgain(Route.open(), null, null).release(Session.Condition.REUSABLE);
+        pool.slots().borrowAgain(Route.open(), null, null, 0).release(Session.Condition.REUSABLE);
         assertThat(closed).isNotDone();
         working.set(false);
         await().until(() -> {

@@ -2,7 +2,11 @@ package dev.exclusivepool.internal.engine;
 
 import java.time.Duration;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.PriorityQueue;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -16,6 +20,11 @@ public final class ManualScheduler implements Scheduler, AutoCloseable {
     private final ExecutorService threads = Executors.newCachedThreadPool();
     private final PriorityQueue<Timer> timers =
             new PriorityQueue<>(Comparator.comparingLong(Timer::time).thenComparingLong(Timer::order));
+    /** The threads of {@link #borrower}: those that are parked, and those that have been told not to. */
+    private final Set<Thread> borrowers = ConcurrentHashMap.newKeySet();
+
+    private final Set<Thread> parked = new HashSet<>();
+    private final Set<Thread> permits = new HashSet<>();
     private volatile long now;
     private long order;
     private int busy;
@@ -28,11 +37,52 @@ public final class ManualScheduler implements Scheduler, AutoCloseable {
     @Override
     public void parkUntil(long time) {
         Thread thread = Thread.currentThread();
-        Runnable callOff = schedule(time, () -> LockSupport.unpark(thread));
-        if (now < time) {
+        Runnable callOff = schedule(time, () -> unpark(thread));
+        if (borrowers.contains(thread)) {
+            parkBorrower(thread);
+        } else if (now < time) {
             LockSupport.park();
         }
         callOff.run();
+    }
+
+    private synchronized void parkBorrower(Thread thread) {
+        if (!permits.remove(thread)) {
+            parked.add(thread);
+            addBusy(-1);
+            while (parked.contains(thread)) {
+                try {
+                    wait();
+                } catch (InterruptedException e) {
+                    throw new AssertionError(e);
+                }
+            }
+        }
+    }
+
+    @Override
+    public synchronized void unpark(Thread thread) {
+        if (parked.remove(thread)) {
+            addBusy(1);
+        } else if (borrowers.contains(thread)) {
+            permits.add(thread);
+        } else {
+            LockSupport.unpark(thread);
+        }
+    }
+
+    /** Runs a job that may block in a borrow. The clock moves on while it waits there. */
+    public CompletableFuture<Void> borrower(Runnable job) {
+        return CompletableFuture.runAsync(
+                () -> {
+                    borrowers.add(Thread.currentThread());
+                    try {
+                        job.run();
+                    } finally {
+                        borrowers.remove(Thread.currentThread());
+                    }
+                },
+                this);
     }
 
     @Override

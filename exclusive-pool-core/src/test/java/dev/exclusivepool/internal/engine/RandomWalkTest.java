@@ -1,10 +1,13 @@
 package dev.exclusivepool.internal.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.CredentialsProvider;
+import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
 import dev.exclusivepool.internal.engine.FakeCluster.Step;
 import dev.exclusivepool.internal.task.TaskPool;
@@ -14,6 +17,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -67,6 +71,11 @@ class RandomWalkTest extends Simulation {
     @MethodSource("seeds")
     void noRouteStarvesUnderSteadyLoad(int seed) {
         open(seed);
+        // Often enough to have a place kept back, which must starve nobody either.
+        for (int i = 0; i < seed % 2 * 40; i++) {
+            tasks.add(borrowers(any(pools).slots()));
+        }
+        pass(seed % 2 * 16_000L);
         List<Clients> all = new ArrayList<>();
         for (int i = 2 + random.nextInt(5); i > 0; i--) {
             all.add(loop(any(pools), route(), 1 + random.nextInt(3), 20 + random.nextInt(60), random.nextInt(3) * 20L));
@@ -87,7 +96,7 @@ class RandomWalkTest extends Simulation {
         random.setSeed(seed * 7919L);
         caps(1 + random.nextInt(5), 1 + random.nextInt(3));
         for (int i = 1 + random.nextInt(3); i > 0; i--) {
-            boolean shared = random.nextInt(3) == 0;
+            boolean shared = random.nextBoolean();
             // On a shared login, carol alone has a login of her own.
             CredentialsProvider logins =
                     user -> shared && !user.equals("carol") ? null : new Credentials(user, user + "-secret");
@@ -142,7 +151,60 @@ class RandomWalkTest extends Simulation {
             }
             case 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26 ->
                 tasks.addAll(queries(any(pools), route(), 1 + random.nextInt(3), any(List.of(0, 5, 50, 600))));
+            case 27, 28, 29, 30 -> tasks.add(borrowers(any(pools).slots()));
             default -> pass(any(List.of(1, 10, 60, 300, 900)));
+        }
+    }
+
+    /** A caller who blocks. It borrows, perhaps a second connection meanwhile, and perhaps again afterwards. */
+    private CompletableFuture<Void> borrowers(SlotPool slots) {
+        Route route = route();
+        Route inner = any(List.of(route, route()));
+        boolean nests = random.nextInt(3) == 0;
+        boolean returns = random.nextBoolean();
+        Duration length = Duration.ofMillis(any(List.of(0, 5, 50, 600)));
+        return clock.borrower(() -> {
+                    String node = hold(route, () -> slots.borrow(route, null, 0), length, () -> {
+                        if (nests) {
+                            hold(inner, () -> slots.borrow(inner, null, 0), length, () -> {});
+                        }
+                    });
+                    if (returns) {
+                        assertThat(hold(route, () -> slots.borrowAgain(route, null, node, 0), length, () -> {}))
+                                .isEqualTo(node);
+                    }
+                })
+                .exceptionally(failure -> {
+                    if (!(failure.getCause() instanceof PoolException)) {
+                        uncaught.add(failure);
+                    }
+                    return null;
+                });
+    }
+
+    private String hold(Route route, Supplier<Lease> borrow, Duration length, Runnable meanwhile) {
+        long began = clock.now();
+        Lease lease;
+        try {
+            lease = borrow.get();
+        } finally {
+            assertThat(clock.now() - began)
+                    .isLessThanOrEqualTo(Duration.ofSeconds(5).toNanos());
+        }
+        Connection connection = ((Connection) lease.session()).lend();
+        connection.state = Session.HolderState.IDLE_IN_TRANSACTION;
+        try {
+            assertThat(lease.user()).isEqualTo(route.userName());
+            assertThat(connection.login.shared() || connection.user().equals(route.userName()))
+                    .isTrue();
+            clock.sleep(length);
+            meanwhile.run();
+            return lease.node();
+        } catch (InterruptedException e) {
+            throw new AssertionError(e);
+        } finally {
+            assertThatCode(connection::reclaim).doesNotThrowAnyException();
+            lease.release(connection.condition());
         }
     }
 
