@@ -59,6 +59,10 @@ abstract class ServerContract extends HygieneContract {
 
     abstract String limitConnections(String user, int limit);
 
+    Class<?> ownSocketFactory() {
+        return PlainSocketFactory.class;
+    }
+
     @BeforeEach
     final void startRelay() {
         relay = Relay.to(server());
@@ -252,7 +256,8 @@ abstract class ServerContract extends HygieneContract {
     @Test
     void withTheApplicationsOwnSocketsTheDriversTimeoutsDoTheWork() throws Exception {
         ExclusiveDataSource pool = open(
-                ExclusiveDataSource.builder(url()).property("socketFactory", PlainSocketFactory.class.getName()),
+                ExclusiveDataSource.builder(url())
+                        .property("socketFactory", ownSocketFactory().getName()),
                 settings().count(1).validationTimeout(ofSeconds(1)).loginTimeout(ofSeconds(4)));
         assertThatThrownBy(() -> pool.pool().execute(connection -> ask(connection, slowQuery()), ofSeconds(1)))
                 .isInstanceOf(PoolException.class);

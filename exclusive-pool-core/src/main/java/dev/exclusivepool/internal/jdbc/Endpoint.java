@@ -17,6 +17,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -37,11 +38,11 @@ final class Endpoint {
 
     private final @Nullable String socketFactory;
 
-    Endpoint(String given, @Nullable String driverClassName, Map<String, String> givenProperties) {
+    Endpoint(String given, @Nullable String driverClassName, Map<String, String> givenProperties, Set<String> noticed) {
         this.given = given;
         url = new JdbcUrl(Databases.ofUrl(given.strip()).complete(given.strip()), givenProperties);
         nodes = new Nodes(url);
-        dialects = new Dialects();
+        dialects = new Dialects(noticed);
         properties.putAll(givenProperties);
         properties.keySet().removeIf(JdbcUrl::isLoginKey);
         driver = findDriver(driverClassName);
@@ -89,7 +90,7 @@ final class Endpoint {
             return null;
         }
         return WireSocketFactory.sees(driver.getClass(), WireSocketFactory.class)
-                ? url.kind.socketFactory(url.address, nodes.hosts(), driver)
+                ? url.kind.socketFactory(url, nodes.hosts(), driver)
                 : null;
     }
 

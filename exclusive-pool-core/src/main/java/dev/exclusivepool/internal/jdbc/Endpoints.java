@@ -6,7 +6,9 @@ import java.lang.ref.WeakReference;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.WeakHashMap;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** The endpoint of the pool's URL, and of each user's own. */
@@ -14,6 +16,7 @@ final class Endpoints {
     final Endpoint main;
 
     private final JdbcSettings settings;
+    private final Set<String> noticed = ConcurrentHashMap.newKeySet();
     private final Map<String, Endpoint> ofListedUsers = new HashMap<>();
 
     /** By URL. Each key is held by its endpoint, and that by its connections, so an entry goes with the last of them. */
@@ -21,7 +24,7 @@ final class Endpoints {
 
     Endpoints(JdbcSettings settings, Map<String, String> userUrls) {
         this.settings = settings;
-        this.main = new Endpoint(settings.url(), settings.driverClassName(), settings.properties());
+        this.main = new Endpoint(settings.url(), settings.driverClassName(), settings.properties(), noticed);
         userUrls.forEach((name, url) -> {
             try {
                 ofListedUsers.put(name, of(url));
@@ -39,7 +42,7 @@ final class Endpoints {
 
     private Endpoint create(String url) {
         boolean sameDriver = new JdbcUrl(url).kind == main.url.kind;
-        return new Endpoint(url, sameDriver ? settings.driverClassName() : null, settings.properties());
+        return new Endpoint(url, sameDriver ? settings.driverClassName() : null, settings.properties(), noticed);
     }
 
     Endpoint of(String url) {

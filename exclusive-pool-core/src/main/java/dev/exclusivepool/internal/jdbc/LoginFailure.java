@@ -5,7 +5,9 @@ import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.engine.Secrets;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Refusals;
+import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
+import java.net.SocketTimeoutException;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -25,10 +27,19 @@ final class LoginFailure extends SQLException implements Secrets.Scrubbed {
         this.refusal = refusal;
     }
 
+    /** Drivers word it as any other failure of the network. */
+    private static boolean isTimeout(Throwable cause) {
+        return cause instanceof SocketTimeoutException || cause instanceof WireSocket.Overdue;
+    }
+
     static LoginFailure of(Exception cause, JdbcUrl url, Login login) {
         boolean badScript = cause instanceof SessionSetup.ScriptFailure script && !url.kind.isFatal(script);
         Refusal refusal = badScript ? Refusal.REJECTED : url.kind.refusalOf(cause);
         String message = cause instanceof SQLException ? String.valueOf(cause.getMessage()) : cause.toString();
+        if (Refusals.causes(cause).stream().anyMatch(LoginFailure::isTimeout)) {
+            message = "The login timed out, with a login-timeout of "
+                    + login.timeout().toMillis() + " ms";
+        }
         String shortage = refusal == Refusal.DOWN ? Refusals.localShortage(cause) : null;
         if (shortage != null) {
             refusal = Refusal.NO_RESOURCES;

@@ -22,6 +22,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiFunction;
@@ -120,7 +121,8 @@ class BareProcessTest {
         private Starved() {}
 
         public static void main(String[] arguments) {
-            Endpoint endpoint = new Endpoint("jdbc:postgresql://" + arguments[0] + "/app", null, Map.of());
+            Endpoint endpoint =
+                    new Endpoint("jdbc:postgresql://" + arguments[0] + "/app", null, Map.of(), new HashSet<>());
             Credentials credentials = new Credentials("app", "secret");
             Login login = new Login(
                     arguments[0], "app", credentials, null, false, Duration.ofSeconds(30), () -> null, () -> {});

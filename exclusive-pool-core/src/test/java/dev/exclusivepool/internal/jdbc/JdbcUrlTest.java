@@ -11,6 +11,7 @@ import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -132,7 +133,7 @@ class JdbcUrlTest {
         String shown;
         try {
             shown = ExclusiveDataSource.builder(url).describeUrl();
-            shown += new Endpoint(url, null, Map.of()).nodes.fixed();
+            shown += new Endpoint(url, null, Map.of(), new HashSet<>()).nodes.fixed();
         } catch (IllegalArgumentException e) {
             shown = e + " " + e.getCause();
         }
@@ -165,7 +166,8 @@ class JdbcUrlTest {
 
     @Test
     void aPropertyNamesTheServerAsAnOptionDoes() {
-        Endpoint endpoint = new Endpoint("jdbc:postgresql:///app", null, Map.of("cloudSqlInstance", "p:eu:one"));
+        Endpoint endpoint =
+                new Endpoint("jdbc:postgresql:///app", null, Map.of("cloudSqlInstance", "p:eu:one"), new HashSet<>());
         assertThat(endpoint.nodes.fixed()).isEqualTo("p:eu:one");
     }
 
@@ -181,12 +183,13 @@ class JdbcUrlTest {
                 "jdbc:sqlite:file:a?mode=memory&cache=shared"
             })
     void whatItsDriverAcceptsIsAccepted(String url) throws SQLException {
-        assertThat(new Endpoint(url, null, Map.of()).driver).isSameAs(DriverManager.getDriver(url));
+        assertThat(new Endpoint(url, null, Map.of(), new HashSet<>()).driver).isSameAs(DriverManager.getDriver(url));
     }
 
     @Test
     void aLoginThatStaysInTheUrlServesNoOtherUser() {
-        assertThat(new Endpoint("jdbc:mysql://(host=h,user=al,password=b)/d", null, Map.of()).replacesUser())
+        assertThat(new Endpoint("jdbc:mysql://(host=h,user=al,password=b)/d", null, Map.of(), new HashSet<>())
+                        .replacesUser())
                 .isTrue();
     }
 

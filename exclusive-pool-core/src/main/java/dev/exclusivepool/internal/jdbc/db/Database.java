@@ -35,6 +35,15 @@ public interface Database {
         return new Dialect(connection, this);
     }
 
+    default TenantSupport tenants() {
+        return TenantSupport.NONE;
+    }
+
+    /** The ways to ask a server for its role, from the one that tells most. {@code usersOwnUrl}: whether the database is one user's. */
+    default List<RoleQuery> roleQueries(Connection connection, boolean usersOwnUrl) throws SQLException {
+        return List.of(RoleQuery.METADATA);
+    }
+
     /** Whether the pool finds all that SQL leaves in a session, also through routines and triggers. */
     default boolean showsAllChanges() {
         return syntax().hasCatalog();
@@ -104,7 +113,7 @@ public interface Database {
     }
 
     /** The name of the pool's class that this driver is to get its sockets from. */
-    default @Nullable String socketFactory(String address, int hosts, Driver driver) {
+    default @Nullable String socketFactory(JdbcUrl url, int hosts, Driver driver) {
         return null;
     }
 
@@ -120,6 +129,11 @@ public interface Database {
     /** The same of one exception in a chain, whose state is not of class 08. */
     default boolean isGone(SQLException failure) {
         return failure instanceof SQLNonTransientConnectionException || failure instanceof SQLRecoverableException;
+    }
+
+    /** Whether the vendor's code says that the server, and not the session, is read-only. */
+    default boolean isReadOnlyError(int code) {
+        return false;
     }
 
     default Refusal refusalOf(Exception failedLogin) {

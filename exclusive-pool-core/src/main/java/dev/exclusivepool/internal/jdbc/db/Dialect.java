@@ -47,8 +47,24 @@ public class Dialect {
         }
     }
 
-    /** Called once the pool's settings have been applied, and the initial script if there is one. */
-    public void ready(boolean scripted) throws SQLException {}
+    /**
+     * Called once the pool's settings have been applied, and the initial script.
+     *
+     * @param configured whether there was any of either
+     */
+    public void ready(boolean configured, boolean scripted) throws SQLException {}
+
+    /** What the application's log should say once: where sessions are less clean or cheap than it may expect. */
+    public List<String> notices() {
+        return database.showsAllChanges()
+                ? List.of()
+                : List.of(
+                        "On " + database.name() + " the pool sees only a borrower's own SQL. What a routine or trigger"
+                                + " leaves in a session can reach the next borrower, unless session-reset is always");
+    }
+
+    /** Throws if a statement of the initial script, which changes the session, would change it for others instead. */
+    public void checkLasting(String statement) throws SQLException {}
 
     /** Called if the pool has left more in the session since {@link #ready}, which every holder is to find there. */
     public void noteFreshState() throws SQLException {}
@@ -157,6 +173,7 @@ public class Dialect {
 
     /**
      * Takes the session back to where the driver left it at login, in auto-commit mode. False if it cannot.
+     * The driver must not go on believing in a read-only mode that this takes from the server.
      *
      * @param effects of all that the holder ran
      * @param unwrapped whether the holder had one of the driver's objects

@@ -292,8 +292,7 @@ public final class WireSocket extends ForwardingSocket {
         long left = end == NO_DEADLINE ? Long.MAX_VALUE : end - System.nanoTime();
         if (left <= 0) {
             close();
-            // Not a SocketTimeoutException, after which pgjdbc reads on unless it set the timeout itself.
-            throw new SocketException(loggingIn ? "The login timed out" : "The server did not answer in time");
+            throw new Overdue(loggingIn ? "The login timed out" : "The server did not answer in time");
         }
         return left;
     }
@@ -344,6 +343,15 @@ public final class WireSocket extends ForwardingSocket {
 
     private static long millis(long nanos) {
         return TimeUnit.NANOSECONDS.toMillis(nanos) + 1;
+    }
+
+    /** Not a SocketTimeoutException, after which pgjdbc reads on unless it set the timeout itself. */
+    public static final class Overdue extends SocketException {
+        private static final long serialVersionUID = 1;
+
+        private Overdue(String message) {
+            super(message);
+        }
     }
 
     private final class Input extends InputStream {

@@ -19,6 +19,7 @@ import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup.Reset;
 import dev.exclusivepool.internal.jdbc.sql.Catalog;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
+import dev.exclusivepool.internal.jdbc.sql.SqlLexer;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -70,6 +71,8 @@ public final class SessionState {
     private boolean loanHasSql;
     /** The effects of all that the holder has run. */
     private int ran;
+    /** Of the part of it that has succeeded. */
+    private int succeeded;
     /** The effects of the statement that is running, or has failed. */
     private int running;
 
@@ -97,9 +100,17 @@ public final class SessionState {
         int scripted = 0;
         for (String script : setup.scripts()) {
             scripted |= watch.catalog().judge(script).effects();
+            for (String statement : SqlLexer.statements(script, dialect.syntax)) {
+                if ((watch.catalog().judge(statement).effects() & CHANGES) != 0) {
+                    dialect.checkLasting(statement);
+                }
+            }
         }
         setup.apply(dialect);
-        dialect.ready(!setup.scripts().isEmpty());
+        dialect.ready(
+                !setup.scripts().isEmpty() || !setup.settings().isEmpty(),
+                !setup.scripts().isEmpty());
+        dialect.notices().forEach(dialects::logOnce);
         this.defaults = new Defaults(dialect, dev.exclusivepool.internal.jdbc.net.Database.of(dialect.database));
         this.spoilsScript = dialect.spoilersOf(scripted);
         this.keys = new LastKeys(dialect, setup.reset() == Reset.ALWAYS);
@@ -144,8 +155,10 @@ public final class SessionState {
         used = true;
         loanHasSql = true;
         int effects = generation.judge(sql).effects();
-        // The table may be newer than the catalog.
-        return (effects & (WRITES | DRAWS_KEY)) == WRITES && !isTrusted() ? effects | DRAWS_KEY : effects;
+        // The table may be newer than the catalog. Earlier keys are then cleared first, in case it generates none.
+        boolean guess =
+                (effects & WRITES) != 0 && ((effects & DRAWS_KEY) == 0 || !generation.isKnown()) && !isTrusted();
+        return guess ? effects | DRAWS_KEY | Effects.MAY_RECALL : effects;
     }
 
     /** Whether the loan's SQL did no more than its judged effects say. */
@@ -185,7 +198,8 @@ public final class SessionState {
     /** {@code marks}: the effects of what the holder has done so far, also by other ways than SQL. */
     public void beforeExecution(int effects, int marks) throws SQLException {
         if (setup.reset() != Reset.NEVER) {
-            boolean mayHaveKey = (marks & DRAWS_KEY) != 0 && !keys.areForeign();
+            // A statement that has failed does not count.
+            boolean mayHaveKey = ((succeeded | (marks & ~ran)) & DRAWS_KEY) != 0 && !keys.areForeign();
             dialect.checkQuestion(effects, mayHaveKey);
             keys.beforeExecution(effects, mayHaveKey);
         }
@@ -209,6 +223,7 @@ public final class SessionState {
     public boolean executed(Statement statement) throws SQLException {
         int reported = dialect.reportedEffects(running, statement);
         ran |= reported;
+        succeeded |= running;
         if ((running & (DEFINES | Effects.DROPS | Effects.ENDS)) != 0) {
             transactionEnded();
         }
@@ -257,6 +272,7 @@ public final class SessionState {
         unwrapped |= hadDriversObject;
         loanHasSql = false;
         ran = 0;
+        succeeded = 0;
         running = 0;
         boolean leftWarnings = dialect.endLoan() && setup.reset() != Reset.NEVER;
         return left != 0 || refreshesAtReturn || mayHaveBound || leftWarnings;
@@ -342,24 +358,26 @@ public final class SessionState {
             // Otherwise the commands below would begin a transaction, and be undone with it.
             setAutoCommit(true);
         }
-        int effects = undoCheaply(left);
-        boolean doubtful = (effects & (DOUBT | CHANGES)) != 0;
-        if (doubtful && dialect.canReset()) {
+        boolean changed = (left & CHANGES) != 0;
+        boolean doubtful = (left & DOUBT) != 0;
+        if (!changed && !(doubtful && dialect.canReset())) {
+            changed = !undoCheaply();
+        }
+        if ((changed || doubtful) && dialect.canReset()) {
             resident.forget();
-            // The driver would go on believing in a read-only mode that the reset takes from the server.
-            connection.setReadOnly(false);
-            if (!dialect.reset(effects, unwrapped)) {
+            int undone = Setting.ISOLATION.bit | Setting.CATALOG.bit | Setting.SCHEMA.bit;
+            if (!dialect.reset(left | ((settings & undone) == 0 ? 0 : DOUBT), unwrapped)) {
                 return false;
             }
             used = false;
             keys.afterReset();
             setup.apply(dialect);
-            settings &= ~(Setting.ISOLATION.bit | Setting.CATALOG.bit | Setting.SCHEMA.bit | Setting.READ_ONLY.bit);
+            settings &= ~(undone | Setting.READ_ONLY.bit);
             settings |=
                     Setting.CLIENT_INFO.bit | (defaults.isDefault(Setting.READ_ONLY, true) ? Setting.READ_ONLY.bit : 0);
             last |= Setting.NETWORK_TIMEOUT.bit;
             doubtful = false;
-        } else if ((effects & CHANGES) != 0) {
+        } else if (changed) {
             return false;
         } else if (doubtful) {
             resident.leave();
@@ -369,7 +387,7 @@ public final class SessionState {
             last |= found & Setting.NETWORK_TIMEOUT.bit;
             settings |= found & ~last;
         }
-        if (unwrapped || (settings & (Setting.SCHEMA.bit | Setting.CATALOG.bit)) != 0) {
+        if (unwrapped || (settings & (Setting.SCHEMA.bit | Setting.CATALOG.bit | Setting.CLIENT_INFO.bit)) != 0) {
             resident.forget();
         }
         if (!defaults.restore(settings) || (doubtful && !dialect.survivesDoubt())) {
@@ -383,19 +401,16 @@ public final class SessionState {
         return defaults.restore(last);
     }
 
-    /** Settles what needs no reset, and returns the effects that remain. */
-    private int undoCheaply(int effects) throws SQLException {
-        if ((effects & CHANGES) != 0 || ((effects & DOUBT) != 0 && dialect.canReset())) {
-            return effects;
+    /** Settles what may need no reset, and says whether that worked. */
+    private boolean undoCheaply() throws SQLException {
+        if ((left & UNREAD) == 0) {
+            return (left & UNDOABLE) == 0 || dialect.undo();
         }
-        if ((effects & UNREAD) != 0) {
-            if (!dialect.settleUnreadCode()) {
-                return effects | CHANGES;
-            }
+        boolean settled = dialect.settleUnreadCode();
+        if (settled) {
             keys.cleared();
-            return effects;
         }
-        return (effects & UNDOABLE) == 0 || dialect.undo() ? effects : effects | CHANGES;
+        return settled;
     }
 
     private void setAutoCommit(boolean wanted) throws SQLException {

@@ -13,6 +13,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -22,14 +23,14 @@ class DialectsTest {
     @Test
     void sqlServersSwitchesArePutBackAsTheLoginHadThem() throws SQLException {
         Dialect dialect = Databases.ofUrl("jdbc:p6spy:sqlserver://db").open(fake(Connection.class));
-        dialect.ready(false);
+        dialect.ready(false, false);
         assertThat(dialect.undo()).isTrue();
         assertThat(executed).singleElement().asString().contains("SET NOCOUNT OFF", "SET XACT_ABORT ON");
     }
 
     @Test
     void aNodesConnectionsShareACatalogThatGoesWithTheLastOfThem() {
-        Dialects dialects = new Dialects();
+        Dialects dialects = new Dialects(new HashSet<>());
         Dialect dialect = new Dialect(fake(Connection.class), new Postgres());
         List<CatalogWatch> held = new ArrayList<>(List.of(dialects.watchOf(dialect, "db1", "app")));
         assertThat(dialects.watchOf(dialect, "db1", "bob")).isSameAs(held.get(0));

@@ -7,10 +7,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.Route;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Sql;
 import dev.exclusivepool.testing.MariaDbServer;
 import java.sql.Connection;
 import java.sql.DriverManager;
-import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -203,7 +203,6 @@ class MySqlSessionsTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"mariadb", "mysql"})
-    @org.junit.jupiter.api.Disabled("until a loan names its user")
     void noKeyPassesFromOneTenantToAnotherNorToARoutineOfALoanThatHasNone(String driver) throws Exception {
         try (WatchedPool pool = WatchedPool.open(server, driver, builder -> builder.sharedLoginSetting("tenant"))) {
             ExclusiveDataSource source = pool.dataSource();
@@ -230,13 +229,13 @@ class MySqlSessionsTest {
             for (String[] before : new String[][] {{}, {"select 1"}}) {
                 assertThatThrownBy(() -> run(source, "insert into plain values (-7, 0)"))
                         .hasMessageContaining("-7");
-                try (Connection next = source.getConnection()) {
+                try (Connection next = Sql.hold(source)) {
                     run(next, before);
                     assertThat(ask(next, "select @@warning_count")).isEqualTo("0");
                     run(next, "insert ignore into plain values (-7, 0)");
                     assertThat(ask(next, "select @@warning_count")).isEqualTo("1");
                 }
-                try (Connection next = source.getConnection()) {
+                try (Connection next = Sql.hold(source)) {
                     run(next, before);
                     assertThat(ask(next, "select @@warning_count")).isEqualTo("0");
                 }
@@ -280,26 +279,6 @@ class MySqlSessionsTest {
                 assertThat(next.getTransactionIsolation()).isEqualTo(direct.getTransactionIsolation());
             }
             assertThat(pool.relay().accepted()).isOne();
-        }
-    }
-
-    @Test
-    void aDriverThatCachesWhatAResetDropsKeepsItsConnectionForALockAndLosesItForAVariable() throws SQLException {
-        try (WatchedPool pool = WatchedPool.open(
-                server,
-                "mysql",
-                builder -> builder.property("cachePrepStmts", "true").property("useServerPrepStmts", "true"))) {
-            pool.assertUndone(STATE, "select get_lock('a', 0)");
-            assertThat(pool.relay().accepted()).isOne();
-            for (int round = 0; round < 2; round++) {
-                try (Connection connection = pool.dataSource().getConnection();
-                        PreparedStatement query = connection.prepareStatement("select @x")) {
-                    ResultSet row = query.executeQuery();
-                    row.next();
-                    assertThat(row.getString(1)).isNull();
-                    run(connection, "set @x = 1");
-                }
-            }
         }
     }
 

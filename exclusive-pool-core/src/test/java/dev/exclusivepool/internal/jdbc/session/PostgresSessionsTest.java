@@ -5,16 +5,20 @@ import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.postgres.Postgres;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresSyntax;
 import dev.exclusivepool.internal.jdbc.sql.Catalog;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.SessionReset;
 import dev.exclusivepool.testing.PgBouncerServer;
 import dev.exclusivepool.testing.PostgresServer;
+import dev.exclusivepool.testing.Programs;
+import dev.exclusivepool.testing.Relay;
 import dev.exclusivepool.testing.ReplicaSet;
 import dev.exclusivepool.testing.SqlServer;
 import java.sql.Connection;
@@ -24,6 +28,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Properties;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.UnaryOperator;
@@ -238,7 +243,6 @@ class PostgresSessionsTest {
     }
 
     @Test
-    @org.junit.jupiter.api.Disabled("until a loan names its user")
     void noKeyPassesFromOneTenantToAnother() throws Exception {
         try (WatchedPool pool = open(builder -> builder.sharedLoginSetting("app.tenant"))) {
             for (String[] asking : new String[][] {
@@ -373,7 +377,7 @@ class PostgresSessionsTest {
     void aCatalogIsConfirmedHalfwayThroughItsTimeAndNotTrustedBeyondIt() throws SQLException {
         AtomicLong now = new AtomicLong();
         AtomicInteger requests = new AtomicInteger();
-        CatalogWatch watch = new CatalogWatch(Syntax.POSTGRESQL, now::get);
+        CatalogWatch watch = new CatalogWatch(PostgresSyntax.INSTANCE, now::get);
         server.execute("create function fickle() returns int language sql as 'select 1'");
         try (Connection connection =
                 DriverManager.getConnection(server.url(), WatchedPool.USER, WatchedPool.PASSWORD)) {
@@ -382,7 +386,8 @@ class PostgresSessionsTest {
                     .isFalse();
             watch.refresh(dialect);
             Catalog first = watch.catalog();
-            assertThat(first.judge("select fickle()").effects()).isZero();
+            assertThat(first.judge("select fickle()").effects() & ~Effects.CALLS)
+                    .isZero();
 
             now.addAndGet(CatalogWatch.TRUST_NANOS / 2);
             assertThat(watch.vouchesFor(first, requests::incrementAndGet)).isTrue();
@@ -395,7 +400,8 @@ class PostgresSessionsTest {
             assertThat(watch.vouchesFor(first, requests::incrementAndGet)).isFalse();
             watch.refresh(dialect);
             assertThat(watch.vouchesFor(first, requests::incrementAndGet)).isFalse();
-            assertThat(watch.catalog().judge("select fickle()").effects()).isEqualTo(Effects.CHANGES);
+            assertThat(watch.catalog().judge("select fickle()").effects() & ~Effects.CALLS)
+                    .isEqualTo(Effects.CHANGES);
         }
     }
 
@@ -411,9 +417,10 @@ class PostgresSessionsTest {
     void aHarmfulOperatorPutsEveryStatementInDoubt() throws SQLException {
         server.execute("create operator s.### (leftarg = int, rightarg = int, function = step)");
         try (Connection connection = server.admin()) {
-            CatalogWatch watch = new CatalogWatch(Syntax.POSTGRESQL, () -> 0);
+            CatalogWatch watch = new CatalogWatch(PostgresSyntax.INSTANCE, () -> 0);
             watch.refresh(new Postgres().open(connection));
-            assertThat(watch.catalog().judge("select 1 ### 1").effects()).isEqualTo(Effects.CHANGES);
+            assertThat(watch.catalog().judge("select 1 ### 1").effects() & ~Effects.CALLS)
+                    .isEqualTo(Effects.CHANGES);
         } finally {
             server.execute("drop operator if exists s.### (int, int)");
         }
@@ -461,6 +468,127 @@ class PostgresSessionsTest {
                 run(pool, "insert into triggered values (1)", "select mark()");
                 assertThat(ask(pool, STATE)).isEqualTo("0");
             }
+        }
+    }
+
+    @Test
+    void aResetBehindAPoolerLeavesAnotherClientsLock() throws SQLException {
+        try (PgBouncerServer pooler = PgBouncerServer.before(server, "default_pool_size=1");
+                ExclusiveDataSource pool =
+                        ExclusiveDataSource.builder(pooler.url()).build(WatchedPool.settings());
+                Connection rival = DriverManager.getConnection(pooler.url(), WatchedPool.USER, WatchedPool.PASSWORD)) {
+            run(rival, "select pg_advisory_lock(7)");
+            run(pool, "set app.x = 'a'");
+            assertThat(ask(pool, STATE)).isEqualTo("1");
+            assertThat(ask(rival, "select pg_advisory_unlock(7)")).isEqualTo("t");
+        }
+    }
+
+    @Test
+    void aPoolerIsLoggedOnceAndAScriptThatWouldReachItsOtherClientsIsRefused() throws SQLException {
+        try (PgBouncerServer pooler = PgBouncerServer.before(server)) {
+            PoolSettings three = PoolSettings.builder()
+                    .defaultUser(WatchedPool.USER, WatchedPool.PASSWORD)
+                    .count(3)
+                    .build();
+            assertThat(WatchedPool.notices(() -> ExclusiveDataSource.builder(pooler.url())
+                            .initialScript("set time zone 'UTC'")
+                            .build(three)))
+                    .singleElement()
+                    .asString()
+                    .contains("PgBouncer", Programs.newerPostgres() ? "in transaction mode" : "in an unknown mode");
+            assumeTrue(Programs.newerPostgres(), "An older PgBouncer does not tell its mode");
+            assertThatThrownBy(() -> ExclusiveDataSource.builder(pooler.url())
+                            .initialScript("select 1; set app.x = 'a'")
+                            .build(three))
+                    .hasMessageContaining("ALTER ROLE");
+        }
+    }
+
+    @Test
+    void theDriverShowsWhatThePoolReadsFromItsFields() {
+        assertThat(WatchedPool.notices(
+                        () -> ExclusiveDataSource.builder(server.url()).build(WatchedPool.settings())))
+                .isEmpty();
+    }
+
+    @Test
+    void theRoleThatALoginBeginsWithIsNeverLost() throws SQLException {
+        server.execute("create role modest", "grant modest to app", "alter role app set role = modest");
+        try {
+            assertKeepsRole();
+        } finally {
+            server.execute("alter role app reset role");
+        }
+        assumeTrue(Programs.newerPostgres(), "Login triggers came with PostgreSQL 17");
+        server.execute("""
+                create function lower_rights() returns event_trigger language plpgsql as $$ begin
+                  if session_user = 'app' then set role modest; end if; end $$;
+                create event trigger lower_rights on login execute function lower_rights()""");
+        try {
+            assertKeepsRole();
+        } finally {
+            server.execute("drop event trigger lower_rights");
+        }
+    }
+
+    private static void assertKeepsRole() throws SQLException {
+        try (WatchedPool pool = open()) {
+            pool.assertUndone("select current_user", "set role none");
+            pool.assertUndone("select current_user || (" + STATE + ")", "select dynamic()");
+            assertThat(ask(pool.dataSource(), "select current_user")).isEqualTo("modest");
+        }
+    }
+
+    @Test
+    void aNewConnectionCostsOneRoundTripMoreThanTheDriversLogin() throws SQLException {
+        try (Relay relay = Relay.to(server)) {
+            DriverManager.getConnection(
+                            server.url(relay.node()) + "?assumeMinServerVersion=9.0",
+                            WatchedPool.USER,
+                            WatchedPool.PASSWORD)
+                    .close();
+            int bare = relay.roundTrips();
+            ExclusiveDataSource.builder(server.url(relay.node()))
+                    .build(WatchedPool.settings())
+                    .close();
+            assertThat(relay.roundTrips() - bare).isEqualTo(bare + 1);
+        }
+    }
+
+    @Test
+    void aLoginThatTimesOutSaysSo() {
+        try (Relay relay = Relay.to(server)) {
+            relay.silence();
+            assertThatThrownBy(() -> ExclusiveDataSource.builder(server.url(relay.node()))
+                            .build(PoolSettings.builder()
+                                    .defaultUser(WatchedPool.USER, WatchedPool.PASSWORD)
+                                    .loginTimeout(Duration.ofMillis(200))
+                                    .connectionTimeout(Duration.ofSeconds(2))
+                                    .count(1)
+                                    .build()))
+                    .hasMessageContaining("timed out, with a login-timeout of 200 ms");
+        }
+    }
+
+    @Test
+    void aDriverThatHidesTheDatabaseInItsUrlStillGetsCleanSessions() throws SQLException {
+        try (WatchedPool pool =
+                WatchedPool.open(server, "disguised", builder -> builder.driverClassName(Disguised.class.getName()))) {
+            pool.assertUndone(STATE, "select mark()");
+            assertThat(pool.relay().accepted()).isOne();
+        }
+    }
+
+    public static final class Disguised extends org.postgresql.Driver {
+        @Override
+        public boolean acceptsURL(String url) {
+            return url.startsWith("jdbc:disguised:");
+        }
+
+        @Override
+        public Connection connect(String url, Properties properties) throws SQLException {
+            return super.connect(url.replace(":disguised:", ":postgresql:"), properties);
         }
     }
 

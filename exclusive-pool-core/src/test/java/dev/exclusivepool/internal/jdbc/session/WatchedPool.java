@@ -5,6 +5,9 @@ import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import ch.qos.logback.classic.Logger;
+import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.core.read.ListAppender;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
@@ -14,7 +17,9 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import org.slf4j.LoggerFactory;
 
 /** A pool of one connection behind a relay, which counts its logins and round trips. */
 record WatchedPool(ExclusiveDataSource dataSource, Relay relay) implements AutoCloseable {
@@ -29,6 +34,20 @@ record WatchedPool(ExclusiveDataSource dataSource, Relay relay) implements AutoC
                 new WatchedPool(options.apply(ExclusiveDataSource.builder(url)).build(settings()), relay);
         Route.defaultUser().run(() -> pool.assertFree("select 1"));
         return pool;
+    }
+
+    /** What a pool has to say at its start. */
+    static List<String> notices(Supplier<ExclusiveDataSource> pool) {
+        Logger log = (Logger) LoggerFactory.getLogger(Dialects.class);
+        ListAppender<ILoggingEvent> lines = new ListAppender<>();
+        lines.start();
+        log.addAppender(lines);
+        try {
+            pool.get().close();
+        } finally {
+            log.detachAppender(lines);
+        }
+        return lines.list.stream().map(ILoggingEvent::getFormattedMessage).toList();
     }
 
     static PoolSettings settings() {

@@ -24,7 +24,7 @@ public final class Generic implements Database {
 
     @Override
     public Syntax syntax() {
-        return Syntax.OTHER;
+        return GenericSyntax.INSTANCE;
     }
 
     @Override

@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.jdbc.db.h2;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.TenantSupport;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -28,8 +29,13 @@ public final class H2 implements Database {
     }
 
     @Override
+    public TenantSupport tenants() {
+        return new H2Tenants();
+    }
+
+    @Override
     public Syntax syntax() {
-        return Syntax.H2;
+        return H2Syntax.INSTANCE;
     }
 
     @Override
@@ -61,6 +67,11 @@ public final class H2 implements Database {
     @Override
     public boolean isGone(SQLException failure) {
         return GONE.contains(failure.getErrorCode());
+    }
+
+    @Override
+    public boolean isReadOnlyError(int code) {
+        return code == 90097;
     }
 
     @Override

@@ -27,7 +27,7 @@ public final class H2Dialect extends Dialect {
     }
 
     @Override
-    public void ready(boolean scripted) throws SQLException {
+    public void ready(boolean configured, boolean scripted) throws SQLException {
         noteFreshState();
     }
 

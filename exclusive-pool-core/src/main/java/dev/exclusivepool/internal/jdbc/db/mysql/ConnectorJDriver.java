@@ -1,20 +1,37 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
 import com.mysql.cj.NativeSession;
+import com.mysql.cj.conf.HostInfo;
 import com.mysql.cj.conf.PropertyKey;
+import com.mysql.cj.exceptions.CJException;
+import com.mysql.cj.jdbc.ConnectionImpl;
 import com.mysql.cj.jdbc.JdbcConnection;
+import com.mysql.cj.jdbc.ServerPreparedStatement;
+import com.mysql.cj.jdbc.exceptions.SQLExceptionsMapping;
+import dev.exclusivepool.internal.jdbc.db.PrivateFields;
+import java.lang.reflect.Field;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** MySQL's Connector/J. Loaded only for its connections. */
 public final class ConnectorJDriver implements MySqlDriver {
+    /** The driver has no method that empties it. */
+    private static final @Nullable Field STATEMENTS =
+            PrivateFields.find(ConnectionImpl.class, "serverSideStatementCache");
+
     private final JdbcConnection connection;
+    private final HostInfo host;
+    private final long id;
     private final int isolation;
     private final String database;
 
     private ConnectorJDriver(JdbcConnection connection) throws SQLException {
         this.connection = connection;
+        this.host = connection.getSession().getHostInfo();
+        this.id = connection.getId();
         this.isolation = connection.getTransactionIsolation();
         this.database = connection.getDatabase();
     }
@@ -27,7 +44,7 @@ public final class ConnectorJDriver implements MySqlDriver {
 
     @Override
     public long sessionId() {
-        return connection.getId();
+        return id;
     }
 
     @Override
@@ -37,29 +54,79 @@ public final class ConnectorJDriver implements MySqlDriver {
 
     @Override
     public int warnings() {
-        return ((NativeSession) connection.getSession()).getProtocol().getWarningCount();
+        return session().getProtocol().getWarningCount();
     }
 
-    /** A paranoid driver sends no reset, and none empties its cache of the statements that a reset drops. */
     @Override
-    public boolean canReset() {
-        return !isOn(PropertyKey.paranoid)
-                && !(isOn(PropertyKey.cachePrepStmts) && isOn(PropertyKey.useServerPrepStmts));
+    public Integer isolation() {
+        return isolation;
+    }
+
+    @Override
+    public @Nullable String whyNoReset() {
+        if (cachesStatements() && STATEMENTS == null) {
+            return "This version of Connector/J hides its cache of the prepared statements that a reset drops";
+        }
+        return isOn(PropertyKey.paranoid) ? "With paranoid, Connector/J sends no reset" : null;
+    }
+
+    private boolean cachesStatements() {
+        return isOn(PropertyKey.cachePrepStmts) && isOn(PropertyKey.useServerPrepStmts);
     }
 
     private boolean isOn(PropertyKey option) {
         return connection.getPropertySet().getBooleanProperty(option).getValue();
     }
 
+    /** The driver's own resetServerState() follows the reset with four commands, which the pool's one SET covers. */
     @Override
-    public void reset() throws SQLException {
-        // The driver remembers these three across a reset, and may skip a command that it believes is not needed.
-        connection.setSessionMaxRows(-1);
-        if (!database.isEmpty() && !database.equals(connection.getDatabase())) {
-            connection.setDatabase(database);
+    public void reset(boolean thorough) throws SQLException {
+        // The driver remembers these across a reset, and may skip a command that it believes is not needed.
+        if (connection.isReadOnly(false)) {
+            connection.setReadOnly(false);
         }
-        connection.setTransactionIsolation(isolation);
-        connection.resetServerState();
+        connection.setSessionMaxRows(-1);
+        if (thorough) {
+            if (!database.isEmpty() && !database.equals(connection.getDatabase())) {
+                connection.setDatabase(database);
+            }
+            connection.setTransactionIsolation(isolation);
+        }
+        if (cachesStatements()
+                && STATEMENTS != null
+                && PrivateFields.read(STATEMENTS, connection.getActiveMySQLConnection()) instanceof Map<?, ?> cache) {
+            cache.values().forEach(cached -> connection.unregisterStatement((ServerPreparedStatement) cached));
+            cache.clear();
+        }
+        try {
+            session().resetSessionState();
+            session().setSessionVariables();
+        } catch (CJException e) {
+            throw SQLExceptionsMapping.translateException(e);
+        }
+    }
+
+    /** The driver cancels nothing once it has lost its connection, while the server may run on. */
+    @Override
+    public void cancel(@Nullable Statement running) throws SQLException {
+        try {
+            MySqlDriver.super.cancel(running);
+        } catch (SQLException e) {
+            if (!connection.isClosed()) {
+                throw e;
+            }
+        }
+        boolean neverMoved = connection instanceof ConnectionImpl && !isOn(PropertyKey.autoReconnect);
+        if (neverMoved && connection.isClosed()) {
+            try (Connection other = ConnectionImpl.getInstance(host);
+                    Statement kill = other.createStatement()) {
+                kill.execute("KILL QUERY " + id);
+            }
+        }
+    }
+
+    private NativeSession session() {
+        return (NativeSession) connection.getSession();
     }
 
     @Override

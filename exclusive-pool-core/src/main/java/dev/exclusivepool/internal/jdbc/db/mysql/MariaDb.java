@@ -1,5 +1,6 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
+import dev.exclusivepool.internal.jdbc.db.TenantSupport;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
@@ -21,6 +22,11 @@ public final class MariaDb extends MySqlFamily {
     }
 
     @Override
+    public TenantSupport tenants() {
+        return new MySqlTenants(false);
+    }
+
+    @Override
     public String decodeOption(String value) {
         return value;
     }
@@ -32,7 +38,7 @@ public final class MariaDb extends MySqlFamily {
 
     /** With several hosts, the driver reconnects by itself, to a socket that the pool would not know. */
     @Override
-    public @Nullable String socketFactory(String address, int hosts, Driver driver) {
-        return address.startsWith("jdbc:mariadb://") && hosts == 1 ? WireSocketFactory.class.getName() : null;
+    public @Nullable String socketFactory(JdbcUrl url, int hosts, Driver driver) {
+        return url.address.startsWith("jdbc:mariadb://") && hosts == 1 ? WireSocketFactory.class.getName() : null;
     }
 }

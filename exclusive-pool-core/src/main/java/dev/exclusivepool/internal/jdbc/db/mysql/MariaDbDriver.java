@@ -41,19 +41,21 @@ public final class MariaDbDriver implements MySqlDriver {
     }
 
     @Override
-    public boolean canReset() {
+    public @Nullable String whyNoReset() {
         Configuration options = connection.getContext().getConf();
         ServerVersion server = connection.getContext().getVersion();
-        // With other servers, the driver's reset() silently does less.
-        return server.isMariaDBServer()
-                && server.versionGreaterOrEqual(10, 4, 0)
-                && options.useResetConnection()
-                && options.initSql() == null
-                && !String.valueOf(options.sessionVariables()).contains("@");
+        if (!server.isMariaDBServer() || !server.versionGreaterOrEqual(10, 4, 0) || !options.useResetConnection()) {
+            // The driver's reset() then silently does less.
+            return "MariaDB's driver resets only MariaDB 10.4 or later, and only with useResetConnection";
+        }
+        boolean scripted = options.initSql() != null
+                || String.valueOf(options.sessionVariables()).contains("@");
+        return scripted ? "A reset would lose what initSql or sessionVariables has set" : null;
     }
 
     @Override
-    public void reset() throws SQLException {
+    public void reset(boolean thorough) throws SQLException {
+        connection.setReadOnly(false);
         connection.reset();
     }
 

@@ -26,7 +26,7 @@ public final class MySqlDialect extends Dialect {
     /** The driver caches the transaction's characteristics, and hears of them again only when they are set. */
     private static final String MARIADB_VARIABLES = """
             SELECT LOWER(variable_name), IF(variable_name = 'CHARACTER_SET_RESULTS', @@character_set_results, session_value),
-              variable_type
+              variable_type, %s
             FROM information_schema.system_variables
             WHERE variable_scope = 'SESSION' AND read_only = 'NO' AND variable_name <> 'AUTOCOMMIT'
               AND (NOT session_value <=> global_value OR variable_name IN ('TX_ISOLATION', 'TX_READ_ONLY',
@@ -35,10 +35,13 @@ public final class MySqlDialect extends Dialect {
               AND variable_name NOT IN ('CHARACTER_SET_DATABASE', 'COLLATION_DATABASE', 'MAX_USER_CONNECTIONS')
             ORDER BY variable_name <> 'SESSION_TRACK_SYSTEM_VARIABLES', variable_name""";
 
-    /** Those that Connector/J sets at login, and not again after a reset. */
+    /** Those that Connector/J and the pool set at login. */
     private static final String MYSQL_VARIABLES = """
-            SELECT 'sql_mode', @@sql_mode, '' UNION ALL SELECT 'time_zone', @@time_zone, ''
-            UNION ALL SELECT 'session_track_state_change', @@session_track_state_change, 'INT'""";
+            SELECT 'sql_mode', @@sql_mode, '', %1$s UNION ALL SELECT 'time_zone', @@time_zone, '', %1$s
+            UNION ALL SELECT 'character_set_client', @@character_set_client, '', %1$s
+            UNION ALL SELECT 'character_set_results', @@character_set_results, '', %1$s
+            UNION ALL SELECT 'collation_connection', @@collation_connection, '', %1$s
+            UNION ALL SELECT 'session_track_state_change', @@session_track_state_change, 'INT', %1$s""";
 
     /**
      * A source that the user may not see is null or empty. A package keeps variables of its own, so naming one counts as
@@ -54,7 +57,29 @@ public final class MySqlDialect extends Dialect {
               UNION ALL SELECT CONCAT(IF(writes, 'w', 'r'), table_name),
                   CONCAT(IF(writes, 'UPDATE ', ''), NULLIF(view_definition, ''))
                 FROM information_schema.views STRAIGHT_JOIN (SELECT 0 AS writes UNION SELECT 1) ways
-                WHERE table_schema NOT IN %2$s) definitions""";
+                WHERE table_schema NOT IN %2$s
+              %3$s) definitions""";
+
+    /**
+     * MySQL does not even list a trigger without the TRIGGER privilege, so a table without it may have any. A login that
+     * has it nowhere may also write, in a tenant's role, to tables that it cannot list.
+     */
+    private static final String HIDDEN_TRIGGERS = """
+            UNION ALL SELECT CONCAT('w', t.name), NULL FROM (
+                SELECT CAST(table_schema AS BINARY) AS db, table_name AS name FROM information_schema.tables
+                  WHERE table_type = 'BASE TABLE' AND table_schema NOT IN %1$s
+                UNION ALL SELECT NULL, '') t
+              WHERE NOT EXISTS (SELECT 1 FROM (
+                  SELECT grantee, privilege_type, '%%' AS db, NULL AS name FROM information_schema.user_privileges
+                  UNION ALL SELECT grantee, privilege_type, table_schema, NULL FROM information_schema.schema_privileges
+                  UNION ALL SELECT grantee, privilege_type, table_schema, table_name
+                    FROM information_schema.table_privileges) granted
+                WHERE privilege_type = 'TRIGGER'
+                  AND CAST(REPLACE(grantee, CHAR(39 USING ascii), '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)
+                  AND (t.db IS NULL OR t.db LIKE CAST(granted.db AS BINARY)
+                    AND CAST(COALESCE(granted.name, t.name) AS BINARY) = CAST(t.name AS BINARY)))""";
+
+    private static final String SYSTEM_SCHEMAS = "('information_schema', 'performance_schema', 'mysql', 'sys')";
 
     /**
      * A digest of the user variables, whose assignment inside an expression the server does not report. It is null if
@@ -73,9 +98,10 @@ public final class MySqlDialect extends Dialect {
     private final Diagnostics diagnostics;
     private final boolean mariaDb;
     private final boolean reportsChanges;
-    /** Null if this connection cannot be reset. */
-    private @Nullable String setVariables;
-
+    private @Nullable String whyNoReset;
+    private @Nullable Integer unreadIsolation;
+    private boolean scripted;
+    private String setVariables = "";
     private @Nullable String schema;
     private @Nullable String setRole;
     private long markedWrites;
@@ -89,38 +115,63 @@ public final class MySqlDialect extends Dialect {
         this.driver = driver;
         this.diagnostics = new Diagnostics(this, driver);
         this.mariaDb = connection.getMetaData().getDatabaseProductVersion().contains("MariaDB");
-        // Turning it on is itself a change, which shows whether the reports get through any proxy.
+        // The second assignment is a change, which shows whether the reports get through any proxy.
         boolean asks = driver != null && driver.understandsReports();
-        boolean tracks = driver != null && attempt("SET SESSION session_track_state_change = " + (asks ? "ON" : "OFF"));
+        boolean tracks = driver != null
+                && attempt("SET SESSION session_track_state_change = " + (asks ? "ON" : "OFF")
+                        + ", sql_mode = @@sql_mode");
         this.reportsChanges = asks && tracks && sawChange();
-        if (tracks && driver != null && driver.canReset()) {
+        this.whyNoReset = driver != null && tracks
+                ? driver.whyNoReset()
+                : "The pool cannot reset a session through this driver or server";
+        if (whyNoReset == null) {
             noteLoginState();
         }
     }
 
+    /** Each variable's row repeats what else must be known, which saves a round trip. */
     private void noteLoginState() throws SQLException {
-        try (Statement statement = connection.createStatement()) {
-            // MySQL has roles since version 8.
-            boolean roles = mariaDb || connection.getMetaData().getDatabaseMajorVersion() >= 8;
-            try (ResultSet row = statement.executeQuery(
-                    "SELECT DATABASE(), @@init_connect, " + (roles ? "CURRENT_ROLE()" : "NULL"))) {
-                row.next();
-                schema = row.getString(1);
-                if (!Objects.requireNonNullElse(row.getString(2), "").isBlank()) {
-                    // The server runs that script at login only.
-                    return;
+        // MySQL has roles since version 8.
+        boolean roles = mariaDb || connection.getMetaData().getDatabaseMajorVersion() >= 8;
+        String others = "DATABASE(), @@init_connect, " + (roles ? "CURRENT_ROLE()" : "NULL");
+        StringJoiner assignments = new StringJoiner(", ", "SET SESSION ", ", autocommit = 1");
+        try (Statement statement = connection.createStatement();
+                ResultSet rows =
+                        statement.executeQuery((mariaDb ? MARIADB_VARIABLES : MYSQL_VARIABLES).formatted(others))) {
+            while (rows.next()) {
+                assignments.add(rows.getString(1) + " = " + literal(rows.getString(2), rows.getString(3)));
+                schema = rows.getString(4);
+                if (!Objects.requireNonNullElse(rows.getString(5), "").isBlank()) {
+                    whyNoReset = "A reset would lose what the server's init_connect has set";
                 }
-                String role = row.getString(3);
+                String role = rows.getString(6);
                 setRole = roles ? "SET ROLE " + (role == null ? "NONE" : mariaDb ? quoted(role) : role) : null;
             }
-            StringJoiner assignments = new StringJoiner(", ", "SET SESSION ", ", autocommit = 1");
-            try (ResultSet rows = statement.executeQuery(mariaDb ? MARIADB_VARIABLES : MYSQL_VARIABLES)) {
-                while (rows.next()) {
-                    assignments.add(rows.getString(1) + " = " + literal(rows.getString(2), rows.getString(3)));
-                }
-            }
-            setVariables = assignments.toString();
         }
+        setVariables = assignments.toString();
+    }
+
+    @Override
+    public void ready(boolean configured, boolean scripted) {
+        this.scripted = scripted;
+        unreadIsolation = configured || driver == null ? null : driver.isolation();
+    }
+
+    @Override
+    public @Nullable Object read(Setting setting) throws SQLException {
+        Integer known = unreadIsolation;
+        if (setting != Setting.ISOLATION || known == null) {
+            return super.read(setting);
+        }
+        unreadIsolation = null;
+        return known;
+    }
+
+    @Override
+    public List<String> notices() {
+        return whyNoReset == null
+                ? List.of()
+                : List.of(whyNoReset + ". So a connection whose session may have changed is replaced");
     }
 
     private static String literal(@Nullable String value, String type) {
@@ -163,7 +214,8 @@ public final class MySqlDialect extends Dialect {
     public Definition.Queries catalogQueries() {
         String definitions = DEFINITIONS.formatted(
                 driver == null || driver.callsThroughVariables() ? "routine_type = 'PROCEDURE'" : "FALSE",
-                "('information_schema', 'performance_schema', 'mysql', 'sys')");
+                SYSTEM_SCHEMAS,
+                mariaDb ? "" : HIDDEN_TRIGGERS.formatted(SYSTEM_SCHEMAS));
         return new Definition.Queries(
                 "SELECT CONCAT(COUNT(*), ' ', COALESCE(SUM(CRC32(CONCAT(CRC32(name), ' ', COALESCE(CRC32(source), 0)))), 0))"
                         + " FROM (" + definitions + ") listed",
@@ -258,17 +310,22 @@ public final class MySqlDialect extends Dialect {
 
     @Override
     public boolean canReset() {
-        return setVariables != null;
+        return whyNoReset == null;
     }
 
     @Override
     public boolean reset(int effects, boolean unwrapped) throws SQLException {
-        if (driver == null || setVariables == null) {
+        if (driver == null) {
             return false;
         }
-        driver.reset();
+        // A function, trigger or view cannot change the role or the database, but the initial script relies on both.
+        boolean thorough = scripted || (effects & (Effects.CHANGES | Effects.DOUBT)) != 0;
+        driver.reset(thorough);
         diagnostics.cleared();
         execute(setVariables);
+        if (!thorough) {
+            return true;
+        }
         if (setRole != null) {
             execute(setRole);
         }
@@ -315,11 +372,18 @@ public final class MySqlDialect extends Dialect {
         return open && (wrote || rowsWritten() != markedWrites);
     }
 
-    /** The session's own counters need no privilege, unlike the list of transactions. */
+    /**
+     * The session's own counters need no privilege, unlike the list of transactions. MySQL's of rows include those of a
+     * query's internal tables, so there the statements are counted, also those inside routines.
+     */
     private long rowsWritten() throws SQLException {
+        String names = mariaDb
+                ? "'Handler_write', 'Handler_update', 'Handler_delete'"
+                : "'Com_insert', 'Com_insert_select', 'Com_replace', 'Com_replace_select', 'Com_update',"
+                        + " 'Com_update_multi', 'Com_delete', 'Com_delete_multi', 'Com_load'";
         try (Statement statement = connection.createStatement();
-                ResultSet counters = statement.executeQuery("SHOW SESSION STATUS WHERE Variable_name IN"
-                        + " ('Handler_write', 'Handler_update', 'Handler_delete')")) {
+                ResultSet counters =
+                        statement.executeQuery("SHOW SESSION STATUS WHERE Variable_name IN (" + names + ")")) {
             long rows = 0;
             while (counters.next()) {
                 rows += counters.getLong(2);

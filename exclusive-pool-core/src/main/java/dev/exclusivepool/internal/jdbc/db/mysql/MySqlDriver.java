@@ -14,15 +14,21 @@ public interface MySqlDriver {
     /** How many came with that answer. */
     int warnings();
 
-    /** Whether {@link #reset} works, and loses nothing that the driver's options have set up. */
-    boolean canReset();
+    /** What keeps {@link #reset} from working, or would make it lose what the driver's options have set up. */
+    @Nullable
+    String whyNoReset();
 
-    /** Sends the protocol's reset, and leaves the driver in agreement with the server. */
-    void reset() throws SQLException;
+    /** Sends the protocol's reset, and leaves the driver in agreement with the server. Unless it is to be {@code thorough}, the isolation and the database are as they were at login, or as a tenant needs them. */
+    void reset(boolean thorough) throws SQLException;
 
     /** Whether the server's report of a changed session leaves the driver's own state intact. */
     default boolean understandsReports() throws SQLException {
         return true;
+    }
+
+    /** The level at login, if the driver would otherwise ask the server again. */
+    default @Nullable Integer isolation() {
+        return null;
     }
 
     /** Whether the driver passes a procedure's results through variables of the session. */

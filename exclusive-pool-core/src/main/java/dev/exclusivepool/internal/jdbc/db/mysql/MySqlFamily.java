@@ -3,11 +3,13 @@ package dev.exclusivepool.internal.jdbc.db.mysql;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.time.Duration;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -25,7 +27,7 @@ abstract class MySqlFamily implements Database {
 
     @Override
     public Syntax syntax() {
-        return Syntax.MYSQL;
+        return MySqlSyntax.INSTANCE;
     }
 
     @Override
@@ -36,6 +38,11 @@ abstract class MySqlFamily implements Database {
     private static @Nullable MySqlDriver driverOf(Connection connection) throws SQLException {
         MySqlDriver mariaDb = Dialect.ifPresent(() -> MariaDbDriver.of(connection));
         return mariaDb != null ? mariaDb : Dialect.ifPresent(() -> ConnectorJDriver.of(connection));
+    }
+
+    @Override
+    public List<RoleQuery> roleQueries(Connection connection, boolean usersOwnUrl) throws SQLException {
+        return MySqlFamilyRole.queries(connection.getMetaData());
     }
 
     @Override
@@ -51,6 +58,11 @@ abstract class MySqlFamily implements Database {
     @Override
     public boolean isGone(SQLException failure) {
         return GONE.contains(failure.getErrorCode());
+    }
+
+    @Override
+    public boolean isReadOnlyError(int code) {
+        return code == 1290 || code == 1836 || code == 1874;
     }
 
     @Override

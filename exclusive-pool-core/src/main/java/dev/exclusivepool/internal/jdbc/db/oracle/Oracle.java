@@ -29,7 +29,7 @@ public final class Oracle implements Database {
 
     @Override
     public Syntax syntax() {
-        return Syntax.ORACLE;
+        return OracleSyntax.INSTANCE;
     }
 
     @Override
@@ -45,6 +45,11 @@ public final class Oracle implements Database {
     @Override
     public Map<String, String> driverProperties(JdbcUrl url, Duration timeout, Duration perHost) {
         return Map.of("oracle.jdbc.loginTimeout", Timeouts.secondsText(perHost));
+    }
+
+    @Override
+    public boolean isReadOnlyError(int code) {
+        return code == 16000;
     }
 
     @Override

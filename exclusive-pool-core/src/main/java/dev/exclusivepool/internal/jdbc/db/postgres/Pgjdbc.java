@@ -1,6 +1,7 @@
 package dev.exclusivepool.internal.jdbc.db.postgres;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.PrivateFields;
 import java.lang.reflect.Field;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -28,11 +29,15 @@ public final class Pgjdbc {
     /** It can still cancel after the connection has closed. */
     private final QueryExecutor executor;
 
+    /** The driver has no method that tells whether a COPY holds its connection: each waits for the COPY to end. */
+    private final @Nullable Field copying;
+
     private final List<Restorer> options = new ArrayList<>();
 
     private Pgjdbc(BaseConnection connection) {
         this.connection = connection;
         this.executor = connection.getQueryExecutor();
+        this.copying = PrivateFields.find(executor.getClass(), "lockedFor");
     }
 
     public static @Nullable Pgjdbc of(Connection connection) throws SQLException {
@@ -43,6 +48,12 @@ public final class Pgjdbc {
 
     int processId() {
         return executor.getBackendPID();
+    }
+
+    /** A setting that the server or a pooler has told the driver of, by its name in any case. */
+    @Nullable
+    String reported(String name) {
+        return executor.getParameterStatus(name);
     }
 
     /** Notes what a holder can change on the driver's own connection. */
@@ -98,18 +109,16 @@ public final class Pgjdbc {
         return executor.getTransactionState() == TransactionState.FAILED;
     }
 
-    /** The driver has no method that tells whether a COPY holds its connection: each waits for the COPY to end. */
+    boolean seesTransfers() {
+        return copying != null;
+    }
+
     Dialect.@Nullable Transfer openTransfer() {
-        try {
-            Field holder = executor.getClass().getDeclaredField("lockedFor");
-            Object copy = holder.trySetAccessible() ? holder.get(executor) : null;
-            if (copy == null) {
-                return null;
-            }
-            return copy instanceof CopyOut ? Dialect.Transfer.FROM_SERVER : Dialect.Transfer.TO_SERVER;
-        } catch (ReflectiveOperationException e) {
+        Object copy = copying == null ? null : PrivateFields.read(copying, executor);
+        if (copy == null) {
             return null;
         }
+        return copy instanceof CopyOut ? Dialect.Transfer.FROM_SERVER : Dialect.Transfer.TO_SERVER;
     }
 
     void cancel() throws SQLException {

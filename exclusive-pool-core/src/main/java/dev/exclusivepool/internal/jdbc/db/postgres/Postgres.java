@@ -3,6 +3,8 @@ package dev.exclusivepool.internal.jdbc.db.postgres;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
+import dev.exclusivepool.internal.jdbc.db.TenantSupport;
 import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Refusals;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
@@ -53,13 +55,23 @@ public final class Postgres implements Database {
     }
 
     @Override
+    public TenantSupport tenants() {
+        return new PostgresTenants();
+    }
+
+    @Override
     public Syntax syntax() {
-        return Syntax.POSTGRESQL;
+        return PostgresSyntax.INSTANCE;
     }
 
     @Override
     public Dialect open(Connection connection) throws SQLException {
         return new PostgresDialect(connection, this, Dialect.ifPresent(() -> Pgjdbc.of(connection)));
+    }
+
+    @Override
+    public List<RoleQuery> roleQueries(Connection connection, boolean usersOwnUrl) throws SQLException {
+        return PostgresRole.queries(usersOwnUrl);
     }
 
     @Override
@@ -108,8 +120,8 @@ public final class Postgres implements Database {
     }
 
     @Override
-    public @Nullable String socketFactory(String address, int hosts, Driver driver) {
-        return address.matches("jdbc:" + scheme() + ":.*") ? WireSocketFactory.class.getName() : null;
+    public @Nullable String socketFactory(JdbcUrl url, int hosts, Driver driver) {
+        return url.address.matches("jdbc:" + scheme() + ":.*") ? WireSocketFactory.class.getName() : null;
     }
 
     @Override

@@ -13,10 +13,15 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.StringJoiner;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** PostgreSQL. */
@@ -32,9 +37,9 @@ public final class PostgresDialect extends Dialect {
               pg_catalog.string_agg('DEALLOCATE ' || pg_catalog.quote_ident(name), '; ') FILTER (WHERE from_sql),
               pg_catalog.count(*),
               EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname = 'dblink_get_connections'),
-              pg_catalog.pg_advisory_unlock_all(), pg_catalog.setseed(?)
+              %s, pg_catalog.setseed(?)
             FROM pg_catalog.pg_prepared_statement() AS prepared;
-            CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; UNLISTEN *; DISCARD TEMP""";
+            CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; UNLISTEN *; DISCARD TEMP""";
 
     private static final String CLOSE_LINKS = """
             DO $$ DECLARE s text; BEGIN
@@ -53,43 +58,145 @@ public final class PostgresDialect extends Dialect {
             SELECT DISTINCT w.pid, b.pid FROM (SELECT DISTINCT pid FROM pg_catalog.pg_locks WHERE NOT granted) w,
               pg_catalog.unnest(pg_catalog.pg_blocking_pids(w.pid)) b (pid) ORDER BY 1, 2""";
 
+    private static final String UNLOCK = "pg_catalog.pg_advisory_unlock_all()";
+    private static final String HAS_LOCKS =
+            "EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid())";
+
+    /** All that the pool asks of a new session, in one round trip. The last columns depend on the server's version. */
+    private static final String FACTS = """
+            SELECT pg_catalog.pg_backend_pid(), current_database(), pg_catalog.current_schemas(false)::text,
+              current_setting('search_path'), current_setting('transaction_isolation'), %s, %s""";
+
+    private static final String HAS_LOGIN_TRIGGER =
+            "EXISTS (SELECT FROM pg_catalog.pg_event_trigger WHERE evtevent = 'login' AND evtenabled <> 'D')";
     /** The server then ends a query whose client has gone, even one that ignores a cancel. */
-    private static final String WATCH_CLIENT = "SET client_connection_check_interval = 500";
+    private static final String WATCH_CLIENT =
+            "pg_catalog.set_config('client_connection_check_interval', '500', false)";
+
+    private static final Map<String, Integer> ISOLATIONS = Map.of(
+            "read uncommitted", Connection.TRANSACTION_READ_UNCOMMITTED,
+            "read committed", Connection.TRANSACTION_READ_COMMITTED,
+            "repeatable read", Connection.TRANSACTION_REPEATABLE_READ,
+            "serializable", Connection.TRANSACTION_SERIALIZABLE);
+    private static final Pattern SET = Pattern.compile("(?i)\\s*SET\\s+(?:SESSION\\s+)?(TIME\\s+ZONE|[\\w.]+)");
 
     /** Null with another driver, or one that the pool's class loader cannot see. */
     private final @Nullable Pgjdbc driver;
 
     private final int majorVersion;
-    private final String name;
+    private final Facts atLogin;
     private final boolean behindPooler;
-    private final String afterReset;
+    /** Null unless a pooler tells it, as recent versions of PgBouncer do. */
+    private final @Nullable String poolMode;
+
+    private final String resetSql;
+    /** The answers that are at hand for the first {@link #read} of each setting. */
+    private final Map<Setting, @Nullable Object> unread = new HashMap<>();
+
     private @Nullable String freshPath;
     private @Nullable String binding;
     private boolean temporaryTables;
     private boolean resetsInParts = true;
 
+    /** {@code flag}: the answer to the question that {@link #askFacts} was given. */
+    private record Facts(
+            long pid, String name, String path, String pathSetting, String isolation, boolean flag, boolean watched) {}
+
     PostgresDialect(Connection connection, Database database, @Nullable Pgjdbc driver) throws SQLException {
         super(connection, database);
         this.driver = driver;
         this.majorVersion = connection.getMetaData().getDatabaseMajorVersion();
-        boolean watchable;
-        try (Statement statement = connection.createStatement();
-                ResultSet row = statement.executeQuery("SELECT pg_catalog.pg_backend_pid(), current_database(), "
-                        + (majorVersion >= 14 ? "current_setting('client_connection_check_interval', true)" : "''"))) {
-            row.next();
-            // A pooler makes up the process id that it announces at login.
-            this.behindPooler = driver != null && driver.processId() != row.getLong(1);
-            this.name = row.getString(2);
-            watchable = "0".equals(row.getString(3));
+        this.atLogin = askAtLogin(driver == null ? "TRUE" : "pg_catalog.pg_backend_pid() = " + driver.processId());
+        // A pooler makes up the process id that it announces at login.
+        this.behindPooler = driver != null && driver.processId() != atLogin.pid;
+        this.poolMode = driver == null ? null : driver.reported("pgbouncer.pool_mode");
+        this.resetSql = RESET.formatted(maySeeOthersSessions() ? HAS_LOCKS : UNLOCK)
+                + (atLogin.watched ? "; SELECT " + WATCH_CLIENT : "");
+    }
+
+    private Facts askAtLogin(String direct) throws SQLException {
+        String trigger = majorVersion >= 17 ? HAS_LOGIN_TRIGGER : "FALSE";
+        if (majorVersion >= 14) {
+            try {
+                return askFacts(
+                        trigger,
+                        "CASE WHEN " + direct
+                                + " AND current_setting('client_connection_check_interval', true) = '0' THEN "
+                                + WATCH_CLIENT + " END");
+            } catch (SQLException e) {
+                // Not every operating system has it.
+                if (connection.isClosed()) {
+                    throw e;
+                }
+            }
         }
-        // Not every operating system has it.
-        this.afterReset = watchable && !behindPooler && attempt(WATCH_CLIENT) ? "; " + WATCH_CLIENT : "";
+        return askFacts(trigger, "NULL");
+    }
+
+    private Facts askFacts(String flag, String watch) throws SQLException {
+        try (Statement statement = connection.createStatement();
+                ResultSet row = statement.executeQuery(FACTS.formatted(flag, watch))) {
+            row.next();
+            return new Facts(
+                    row.getLong(1),
+                    row.getString(2),
+                    row.getString(3),
+                    row.getString(4),
+                    row.getString(5),
+                    row.getBoolean(6),
+                    row.getString(7) != null);
+        }
+    }
+
+    /** Whether a command of the pool's may run in a server session that another client has used, and will again. */
+    private boolean maySeeOthersSessions() {
+        return behindPooler && !"session".equals(poolMode);
     }
 
     @Override
-    public void ready(boolean scripted) throws SQLException {
-        freshPath = ask("SELECT pg_catalog.current_schemas(false)::text");
-        temporaryTables = scripted && !behindPooler && !"0".equals(ask("SELECT pg_catalog.pg_my_temp_schema()"));
+    public List<String> notices() {
+        List<String> notices = new ArrayList<>();
+        if (behindPooler) {
+            notices.add("A pooler such as PgBouncer stands between the pool and PostgreSQL, in "
+                    + Objects.requireNonNullElse(poolMode, "an unknown") + " mode. Except in session mode, what a"
+                    + " borrower or the initial script leaves in a session can reach other clients");
+        }
+        if (!canReset()) {
+            notices.add("The database has a login event trigger, whose work a reset would undo. So a connection whose"
+                    + " session may have changed is replaced");
+        }
+        if (driver != null && !driver.seesTransfers()) {
+            notices.add("This version of pgjdbc hides whether a COPY is under way. Returning a connection in the middle"
+                    + " of one may block");
+        }
+        return notices;
+    }
+
+    /** A pooler carries the settings that it reports from one server session to the next. */
+    @Override
+    public void checkLasting(String statement) throws SQLException {
+        Matcher set = SET.matcher(statement);
+        if (driver != null
+                && poolMode != null
+                && maySeeOthersSessions()
+                && !(set.lookingAt() && driver.reported(set.group(1).replaceAll("\\s", "")) != null)) {
+            throw new SQLException(
+                    "The initial script changes the session, but behind a pooler in " + poolMode
+                            + " mode that would reach other clients, and not always this one. Use ALTER ROLE ... SET instead",
+                    "42000");
+        }
+    }
+
+    @Override
+    public void ready(boolean configured, boolean scripted) throws SQLException {
+        boolean asksForTables = scripted && !behindPooler;
+        Facts fresh = configured
+                ? askFacts(asksForTables ? "pg_catalog.pg_my_temp_schema() <> 0" : "FALSE", "NULL")
+                : atLogin;
+        freshPath = fresh.path;
+        temporaryTables = asksForTables && fresh.flag;
+        unread.put(Setting.SCHEMA, fresh.pathSetting);
+        unread.put(Setting.ISOLATION, ISOLATIONS.get(fresh.isolation));
         if (driver != null) {
             driver.noteOptions();
         }
@@ -107,7 +214,7 @@ public final class PostgresDialect extends Dialect {
 
     @Override
     public String catalogName(String user) {
-        return name;
+        return atLogin.name;
     }
 
     @Override
@@ -136,12 +243,15 @@ public final class PostgresDialect extends Dialect {
     @Override
     @Nullable
     public Object read(Setting setting) throws SQLException {
-        return switch (setting) {
-            case SCHEMA -> ask("SHOW search_path");
-            // A session cannot change its database, and asking for it can cost a round trip.
-            case CATALOG -> null;
-            default -> super.read(setting);
-        };
+        Object known = unread.remove(setting);
+        return known != null
+                ? known
+                : switch (setting) {
+                    case SCHEMA -> ask("SHOW search_path");
+                    // A session cannot change its database, and asking for it can cost a round trip.
+                    case CATALOG -> null;
+                    default -> super.read(setting);
+                };
     }
 
     @Override
@@ -172,16 +282,23 @@ public final class PostgresDialect extends Dialect {
         }
     }
 
+    /** A login trigger may have set anything, such as a role with fewer rights. */
     @Override
     public boolean canReset() {
-        return true;
+        return !atLogin.flag;
+    }
+
+    @Override
+    public boolean survivesDoubt() {
+        return false;
     }
 
     @Override
     public boolean reset(int effects, boolean unwrapped) throws SQLException {
+        connection.setReadOnly(false);
         try {
-            if (resetsInParts) {
-                resetInParts(effects, unwrapped);
+            if (resetsInParts && !resetInParts(effects, unwrapped)) {
+                return false;
             }
         } catch (SQLException e) {
             // Some servers only speak PostgreSQL's protocol, and some have closed their catalog.
@@ -199,10 +316,10 @@ public final class PostgresDialect extends Dialect {
         return true;
     }
 
-    private void resetInParts(int effects, boolean unwrapped) throws SQLException {
+    private boolean resetInParts(int effects, boolean unwrapped) throws SQLException {
         StringJoiner rest = new StringJoiner("; ");
         // After unwrap, the driver may believe in a statement that is gone. It knows each by its text.
-        try (PreparedStatement reset = prepare((unwrapped ? " " : "") + RESET + afterReset, unwrapped)) {
+        try (PreparedStatement reset = prepare((unwrapped ? " " : "") + resetSql, unwrapped)) {
             reset.setDouble(1, ThreadLocalRandom.current().nextDouble(-1, 1));
             if (driver != null) {
                 driver.executeKeepingStatements(reset);
@@ -211,6 +328,10 @@ public final class PostgresDialect extends Dialect {
             }
             ResultSet found = reset.getResultSet();
             found.next();
+            // The lock may be another client's. If the pooler is in session mode, closing releases it.
+            if (behindPooler && poolMode == null && found.getBoolean(6)) {
+                return false;
+            }
             // A statement that was prepared for other tables of the same names fails if their columns differ.
             boolean otherTables = !Objects.equals(found.getString(1), freshPath)
                     || found.getBoolean(2)
@@ -229,6 +350,7 @@ public final class PostgresDialect extends Dialect {
         if (rest.length() > 0) {
             execute(rest.toString());
         }
+        return true;
     }
 
     private static boolean isRefusal(SQLException failure) {

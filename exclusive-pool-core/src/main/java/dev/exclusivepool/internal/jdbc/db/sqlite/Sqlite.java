@@ -19,7 +19,7 @@ public final class Sqlite implements Database {
 
     @Override
     public Syntax syntax() {
-        return Syntax.SQLITE;
+        return SqliteSyntax.INSTANCE;
     }
 
     @Override

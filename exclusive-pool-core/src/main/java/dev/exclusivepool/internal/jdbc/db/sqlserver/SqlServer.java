@@ -34,7 +34,7 @@ public final class SqlServer implements Database {
 
     @Override
     public Syntax syntax() {
-        return Syntax.SQL_SERVER;
+        return SqlServerSyntax.INSTANCE;
     }
 
     @Override
@@ -55,6 +55,11 @@ public final class SqlServer implements Database {
     @Override
     public Map<String, String> driverProperties(JdbcUrl url, Duration timeout, Duration perHost) {
         return Map.of("loginTimeout", Timeouts.secondsText(perHost));
+    }
+
+    @Override
+    public boolean isReadOnlyError(int code) {
+        return code == 3906;
     }
 
     @Override

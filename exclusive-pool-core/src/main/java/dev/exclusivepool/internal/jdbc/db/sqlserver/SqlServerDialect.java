@@ -13,7 +13,6 @@ import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
 import dev.exclusivepool.internal.jdbc.sql.SqlLexer;
-import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import dev.exclusivepool.internal.jdbc.sql.Tokens;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -45,7 +44,7 @@ public final class SqlServerDialect extends Dialect {
     }
 
     @Override
-    public void ready(boolean scripted) throws SQLException {
+    public void ready(boolean configured, boolean scripted) throws SQLException {
         int fresh = options();
         setOptions = OPTIONS.entrySet().stream()
                 .map(option -> "SET " + option.getKey().toUpperCase(Locale.ROOT)
@@ -71,8 +70,8 @@ public final class SqlServerDialect extends Dialect {
     }
 
     public static int classify(String sql) {
-        SqlLexer lexer = new SqlLexer(sql, Syntax.SQL_SERVER);
-        Tokens tokens = new Tokens(lexer, Syntax.SQL_SERVER);
+        SqlLexer lexer = new SqlLexer(sql, SqlServerSyntax.INSTANCE);
+        Tokens tokens = new Tokens(lexer, SqlServerSyntax.INSTANCE);
         // A batch may start with a procedure's bare name.
         int effects = isOneOf(
                         tokens.advance(),
