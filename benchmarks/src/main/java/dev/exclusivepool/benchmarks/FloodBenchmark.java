@@ -26,7 +26,7 @@ public final class FloodBenchmark {
     private FloodBenchmark() {}
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--seconds=10", "--flood=400", Network.OPTION);
+        Options options = new Options(args, "--seconds=10", "--flood=400", "--network=false", Network.OPTION);
         Table table = new Table(
                 "`max-blocked-callers`",
                 "The other tenant's p95, ms",
@@ -36,7 +36,7 @@ public final class FloodBenchmark {
         try (PostgresServer server = PostgresServer.start();
                 Network network = new Network(options)) {
             server.createUser("app", "app-secret");
-            String url = server.url(network.node(server));
+            String url = options.flag("network") ? server.url(network.node(server)) : server.url();
             measure(table, "no limit", url, options, "exclusive.pool.max-blocked-callers=1000000");
             measure(table, "default", url, options);
         }

@@ -4,6 +4,7 @@ import static dev.exclusivepool.jdbc.Sql.ask;
 import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.PoolSettings;
@@ -17,6 +18,7 @@ import dev.exclusivepool.testing.PgBouncerServer;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.Relay;
 import java.lang.reflect.Proxy;
+import java.sql.BatchUpdateException;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
@@ -26,6 +28,9 @@ import java.sql.SQLTransientException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -89,6 +94,34 @@ class PostgresTenantsTest {
             if (relay != null) {
                 relay.close();
             }
+        }
+
+        @Test
+        void aCancelThatRacesWithASwitchLeavesTheConnectionOpen() throws Exception {
+            ExclusiveDataSource pool = open(bySetting());
+            settle(pool);
+            long opened = pool.pool().statistics().opened();
+            ExecutorService canceller = Executors.newSingleThreadExecutor();
+            try {
+                for (int i = 0; i < 200; i++) {
+                    String tenant = i % 2 == 0 ? "globex" : "acme";
+                    try (Connection connection = borrow(tenant, pool);
+                            Statement statement = connection.createStatement()) {
+                        Future<?> cancel = canceller.submit(() -> {
+                            statement.cancel();
+                            return null;
+                        });
+                        Throwable failure = catchThrowable(() -> statement.execute("select pg_sleep(0.002)"));
+                        cancel.get();
+                        assertThat(failure == null ? "57014" : ((SQLException) failure).getSQLState())
+                                .isEqualTo("57014");
+                        assertThat(tenantOf(connection)).isEqualTo(tenant);
+                    }
+                }
+            } finally {
+                canceller.shutdownNow();
+            }
+            assertThat(pool.pool().statistics().opened()).isEqualTo(opened);
         }
 
         @Test
@@ -211,13 +244,23 @@ class PostgresTenantsTest {
             }
         }
 
-        @Test
-        void aPlanKeepsNoTenantThroughAFunctionThatIsWronglyImmutable() throws SQLException {
-            admin("create function tenant() returns text immutable return current_setting('app.tenant')");
+        @ParameterizedTest
+        @ValueSource(strings = {"current_setting('app.tenant')", "inner_tenant()"})
+        void aPlanKeepsNoTenantThroughAFunctionThatIsWronglyImmutable(String body) throws SQLException {
+            ExclusiveDataSource pool = open(bySetting().sessionReset(SessionReset.NEVER));
+            settle(pool);
+            Route.defaultUser()
+                    .run(() -> run(
+                            pool,
+                            "create function inner_tenant() returns text stable return current_setting('app.tenant')",
+                            "create function tenant() returns text immutable language plpgsql as $$ begin return "
+                                    + body + "; end $$"));
             try {
-                ExclusiveDataSource pool = open(bySetting().sessionReset(SessionReset.NEVER));
-                for (int i = 0; i < 16; i++) {
-                    String tenant = i < 8 ? "acme" : "globex";
+                for (int i = 0; i < 48; i++) {
+                    if (i == 16) {
+                        settle(pool);
+                    }
+                    String tenant = i / 8 % 2 == 0 ? "acme" : "globex";
                     try (Connection connection = borrow(tenant, pool);
                             ResultSet row = connection
                                     .prepareStatement("select tenant()")
@@ -227,7 +270,7 @@ class PostgresTenantsTest {
                     }
                 }
             } finally {
-                admin("drop function tenant");
+                admin("drop function tenant, inner_tenant");
             }
         }
 
@@ -352,6 +395,23 @@ class PostgresTenantsTest {
 
                 run(connection, "begin; select 1", "commit;");
                 assertThat(tenantOf(connection)).isEqualTo("acme");
+            }
+        }
+
+        @Test
+        void aBatchThatFailsInSimpleQueryModeClaimsNoRowThatWasRolledBack() throws SQLException {
+            try (Connection connection = borrow("hooli", open(bySetting().property("preferQueryMode", "simple")));
+                    Statement batch = connection.createStatement()) {
+                batch.addBatch("insert into note values ('hooli', 'first')");
+                batch.addBatch("insert into note values ('acme', 'forged')");
+
+                assertThatThrownBy(batch::executeBatch)
+                        .hasMessageContaining("all of it was rolled back")
+                        .isInstanceOfSatisfying(
+                                BatchUpdateException.class,
+                                failure ->
+                                        assertThat(failure.getUpdateCounts()).containsOnly(Statement.EXECUTE_FAILED));
+                assertThat(ask(connection, "select count(*) from note")).isEqualTo("0");
             }
         }
 
@@ -528,7 +588,8 @@ class PostgresTenantsTest {
 
             for (int round = 0; round < 3; round++) {
                 assertThatThrownBy(() -> Route.defaultUser().run(() -> run(pool, "update note set body = body")))
-                        .hasMessageContaining("row-level security policy for table \"note\"");
+                        .hasMessageContainingAll(
+                                "under each tenant's route", "row-level security policy for table \"note\"");
                 borrow("globex", pool).close();
                 assertThat(askAs("acme", pool, "select body from note")).isEqualTo("a");
             }

@@ -10,15 +10,20 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.StringJoiner;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.jdbc.PreferQueryMode;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The switch on a session of the server, in one round trip, or for a setting alone in that of the next statement. It
  * calls set_config, because pg_stat_statements would keep an entry for each tenant's SET.
  */
 final class PostgresSessionSwitch extends PostgresSwitch {
+    private static final Logger LOG = LoggerFactory.getLogger(PostgresSessionSwitch.class);
+    private static final AtomicBoolean WARNED = new AtomicBoolean();
     /** Far longer than a server needs for a prelude, whose answer comes only with that of the holder's statement. */
     private static final long PRELUDE_NANOS = 100_000_000;
 
@@ -80,10 +85,15 @@ final class PostgresSessionSwitch extends PostgresSwitch {
                 run("SELECT 1");
                 prelude = tried.isAnswered() ? tried : null;
             }
+            if (prelude == null && !WARNED.getAndSet(true)) {
+                LOG.info(
+                        "This driver or connection does not let a tenant's switch travel with the next statement, so each switch takes a round trip of its own");
+            }
             return prelude != null;
         }
         Prelude proven = prelude;
         if (proven != null) {
+            preludeSentAt = System.nanoTime();
             proven.queue(sql);
         }
         return proven != null;
@@ -108,8 +118,7 @@ final class PostgresSessionSwitch extends PostgresSwitch {
     @Override
     public void beforeCancel() {
         Prelude proven = prelude;
-        long end = preludeSentAt + PRELUDE_NANOS;
-        while (proven != null && !proven.isAnswered() && end - System.nanoTime() > 0) {
+        while (proven != null && !proven.isAnswered() && System.nanoTime() - preludeSentAt < PRELUDE_NANOS) {
             LockSupport.parkNanos(PRELUDE_NANOS / 100);
         }
     }

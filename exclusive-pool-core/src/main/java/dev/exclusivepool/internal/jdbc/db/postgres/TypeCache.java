@@ -7,14 +7,17 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.core.TypeInfo;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * What pgjdbc remembers of types. It looks a name up in the search path once, so it would send one tenant's array with
  * the type of another's schema. The driver has no method that empties this cache.
  */
 final class TypeCache {
-    private static final String NO_ACCESS = "A shared login needs access to the driver's cache of types";
+    private static final Logger LOG = LoggerFactory.getLogger(TypeCache.class);
 
     private final List<Entries> maps = new ArrayList<>();
 
@@ -29,11 +32,20 @@ final class TypeCache {
                 }
             }
         } catch (IllegalAccessException | RuntimeException e) {
-            throw new SQLException(NO_ACCESS, "42000", e);
+            throw outOfReach(e);
         }
         if (maps.isEmpty()) {
-            throw new SQLException(NO_ACCESS + ", which this version of it keeps elsewhere", "42000");
+            throw outOfReach(null);
         }
+    }
+
+    /** Going on would send wrong types, so all that is left is to refuse the login. */
+    private static SQLException outOfReach(@Nullable Exception cause) {
+        String problem =
+                "shared-login.role and schema need access to the driver's cache of types, which this version of"
+                        + " the driver or its module does not give";
+        LOG.warn(problem);
+        return new SQLException(problem, "42000", cause);
     }
 
     /** Leaves the types that the driver knew at login. */
