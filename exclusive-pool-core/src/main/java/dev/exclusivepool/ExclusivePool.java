@@ -94,6 +94,12 @@ public interface ExclusivePool<C> extends AutoCloseable {
     Map<String, NodeStatus> checkNodes(Duration timeout);
 
     /**
+     * Asks a node, for each of its sessions that waits for a lock, which sessions are in the way. The answer is empty
+     * unless it is PostgreSQL. The question needs no room in the pool, but waits for room under the node's cap.
+     */
+    CompletableFuture<Map<String, List<String>>> blockers(String node);
+
+    /**
      * Changes the sizes while the pool runs; null leaves a value as it is.
      *
      * @throws IllegalArgumentException if a value is out of range, in which case nothing changes

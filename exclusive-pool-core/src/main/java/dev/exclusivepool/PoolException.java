@@ -32,6 +32,8 @@ public class PoolException extends RuntimeException {
         UNKNOWN_ROUTE,
         /** The pool has several users, and the work named none. */
         UNROUTED,
+        /** A tenant's statement could reach other tenants' rows, and was not sent. */
+        UNGUARDED,
         TOO_MANY_WAITING,
         /** Too many threads were blocked in the pool, and this user had the longest queue. The work did not start. */
         OVERLOADED,

@@ -78,6 +78,8 @@ class DashboardTest {
     void itSaysWhoUsesTheBudgetAndWhichLimitBinds() {
         eventually(() -> {
             assertThat(highest("Connections by user", "user")).isEqualTo("alice");
+            assertThat(highest("Connection time by user", "user")).isEqualTo("alice");
+            assertThat(highest("What holders do", "state")).isEqualTo("running");
             assertThat(highest("Waiting by user", "user")).isEqualTo("alice");
             assertThat(highest("Waiting by limit", "limit")).isEqualTo("user_cap");
         });

@@ -5,6 +5,7 @@ import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Connector.Place;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.Secrets;
+import dev.exclusivepool.internal.task.Commits;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -137,8 +138,9 @@ final class DolphinSession implements Session<DBConnection> {
         }
     }
 
-    /** A session that a script has logged in or out is no longer this user's. */
+    /** Any script may write. A session that one has logged in or out is no longer this user's. */
     void noteScript(@Nullable String script) {
+        Commits.note();
         if (script != null
                 && (script.contains("login") || script.contains("logout"))
                 && CHANGES_USER.matcher(script).find()) {

@@ -110,6 +110,7 @@ public final class TaskPool<C> implements ExclusivePool<C> {
             Route route, Task<C, T> task, @Nullable Duration timeout) {
         FutureRun<C, T> run = new FutureRun<>(context, slots.resolve(route), task, timeout);
         context.admit(List.of(run));
+        Commits.note();
         run.startTimer();
         return run;
     }
@@ -155,6 +156,7 @@ public final class TaskPool<C> implements ExclusivePool<C> {
         List<CompletableFuture<T>> futures =
                 runs.stream().<CompletableFuture<T>>map(run -> run.future).toList();
         context.admit(runs);
+        Commits.note();
         for (int i = 0; i < runs.size(); i++) {
             runs.get(i).startTimer();
         }
@@ -266,6 +268,11 @@ public final class TaskPool<C> implements ExclusivePool<C> {
     @Override
     public Map<String, NodeStatus> checkNodes(Duration timeout) {
         return slots.checkNodes(timeout);
+    }
+
+    @Override
+    public CompletableFuture<Map<String, List<String>>> blockers(String node) {
+        return slots.blockers(node, settings().timeouts().validation());
     }
 
     @Override

@@ -3,8 +3,8 @@ package dev.exclusivepool.boot.actuate;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.jdbc.DataSourceUnwrapper;
@@ -31,18 +31,20 @@ final class DataSources {
     }
 
     static List<ExclusivePool<?>> poolsBehind(DataSource source) {
+        return oursBehind(source)
+                .<ExclusivePool<?>>map(ExclusiveDataSource::pool)
+                .toList();
+    }
+
+    static Stream<ExclusiveDataSource> oursBehind(DataSource source) {
         AbstractRoutingDataSource router = routerOf(source);
         if (router == null) {
-            ExclusivePool<?> pool = poolOf(source);
-            return pool == null ? List.of() : List.of(pool);
+            return Stream.ofNullable(unwrap(source, ExclusiveDataSource.class));
         }
-        List<ExclusivePool<?>> pools = new ArrayList<>();
-        router.getResolvedDataSources().values().forEach(target -> pools.addAll(poolsBehind(target)));
-        DataSource fallback = router.getResolvedDefaultDataSource();
-        if (fallback != null) {
-            pools.addAll(poolsBehind(fallback));
-        }
-        return pools;
+        return Stream.concat(
+                        router.getResolvedDataSources().values().stream(),
+                        Stream.ofNullable(router.getResolvedDefaultDataSource()))
+                .flatMap(DataSources::oursBehind);
     }
 
     private static <T> @Nullable T unwrap(DataSource source, Class<T> type) {

@@ -32,8 +32,9 @@ class ExclusivePoolEndpoint {
     }
 
     @ReadOperation
-    Report read(@Nullable String pool, @Nullable String node, @Nullable String user) {
-        return report(namedOrAll(pool), new Narrowing(user, node));
+    Report read(@Nullable String pool, @Nullable String node, @Nullable String user, @Nullable String blockers) {
+        boolean askServers = Objects.requireNonNullElse(Fields.flag("blockers", blockers), true);
+        return report(namedOrAll(pool), new Narrowing(user, node), askServers);
     }
 
     @WriteOperation
@@ -83,7 +84,7 @@ class ExclusivePoolEndpoint {
                         Fields.duration("idleTimeout", idleTimeout));
             }
         }
-        return report(pools, Narrowing.NONE);
+        return report(pools, Narrowing.NONE, false);
     }
 
     private static void end(ExclusivePool<?> pool, String id) {
@@ -117,9 +118,10 @@ class ExclusivePoolEndpoint {
         return pools.size() == 1 ? pools : namedOrAll(directory.defaultName());
     }
 
-    private static Report report(Map<String, ExclusivePool<?>> pools, Narrowing narrowing) {
+    private Report report(Map<String, ExclusivePool<?>> pools, Narrowing narrowing, boolean askServers) {
         Map<String, PoolReport> reports = new LinkedHashMap<>();
-        pools.forEach((name, pool) -> reports.put(name, PoolReport.of(pool, narrowing)));
+        pools.forEach(
+                (name, pool) -> reports.put(name, PoolReport.of(pool, directory.pins(pool), narrowing, askServers)));
         return new Report(reports);
     }
 

@@ -1,6 +1,8 @@
 package dev.exclusivepool.boot.actuate;
 
 import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.boot.tenant.Tenants;
+import dev.exclusivepool.boot.tenant.TenantsAutoConfiguration;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -16,7 +18,9 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.health.autoconfigure.contributor.ConditionalOnEnabledHealthIndicator;
+import org.springframework.boot.health.contributor.Health;
 import org.springframework.boot.health.contributor.HealthContributor;
+import org.springframework.boot.health.contributor.HealthIndicator;
 import org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration;
 import org.springframework.boot.jdbc.autoconfigure.health.DataSourceHealthContributorAutoConfiguration;
 import org.springframework.boot.jdbc.autoconfigure.health.DataSourceHealthIndicatorProperties;
@@ -31,7 +35,7 @@ import org.springframework.core.type.AnnotatedTypeMetadata;
 
 /** Health: under {@code db} for pools behind a DataSource bean, and under {@code exclusivePool} for the others. */
 @AutoConfiguration(
-        after = DataSourceAutoConfiguration.class,
+        after = {DataSourceAutoConfiguration.class, TenantsAutoConfiguration.class},
         before = DataSourceHealthContributorAutoConfiguration.class)
 @ConditionalOnClass(ConditionalOnEnabledHealthIndicator.class)
 @EnableConfigurationProperties(DataSourceHealthIndicatorProperties.class)
@@ -79,6 +83,22 @@ public final class ExclusivePoolHealthAutoConfiguration {
             });
             return indicators;
         });
+    }
+
+    /** It stays up, since the other tenants are served, and every instance would have the same fault. */
+    @Bean
+    @ConditionalOnBean(Tenants.class)
+    @ConditionalOnEnabledHealthIndicator("tenants")
+    @ConditionalOnMissingBean(name = {"tenantsHealthIndicator", "tenantsHealthContributor"})
+    HealthIndicator tenantsHealthIndicator(ObjectProvider<Tenants> tenants) {
+        return () -> Health.up()
+                .withDetail(
+                        "unavailable",
+                        tenants.stream()
+                                .flatMap(each -> each.unavailable().stream())
+                                .sorted()
+                                .toList())
+                .build();
     }
 
     /** An application that excludes Boot's check wants no {@code db} contributor. */

@@ -167,7 +167,7 @@ final class Meters implements MeterBinder, SmartInitializingSingleton, AutoClose
         void bindTo(Iterable<MeterRegistry> more, Traces resolved) {
             Tags tags = Tags.of("pool", name);
             for (MeterRegistry registry : more) {
-                meters.add(new PoolMeters(registry, pool, tags, hikariTags));
+                meters.add(new PoolMeters(registry, pool, () -> directory.pins(pool), tags, hikariTags));
                 timers.add(new PoolTimers(registry, tags, hikariTags, maxUserTags));
             }
             pool.observe(new PoolRecorder(name, timers, resolved));
@@ -175,7 +175,7 @@ final class Meters implements MeterBinder, SmartInitializingSingleton, AutoClose
 
         void refresh() {
             meters.forEach(PoolMeters::refresh);
-            timers.forEach(PoolTimers::refresh);
+            timers.forEach(each -> each.refresh(pool.statistics().connectionTime()));
         }
 
         void remove() {

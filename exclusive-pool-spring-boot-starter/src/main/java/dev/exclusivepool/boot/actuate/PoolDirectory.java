@@ -3,6 +3,7 @@ package dev.exclusivepool.boot.actuate;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.dolphindb.ExclusiveDBConnectionPool;
+import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -75,6 +76,16 @@ final class PoolDirectory {
                 .anyMatch(holder -> holder.pools().get().contains(pool));
     }
 
+    /** How often connections have stayed pinned, by reason. Only a DataSource lends a connection between statements. */
+    Map<String, Long> pins(ExclusivePool<?> pool) {
+        return beans.get().sources().stream()
+                .flatMap(DataSources::oursBehind)
+                .filter(source -> source.pool().equals(pool))
+                .findFirst()
+                .map(ExclusiveDataSource::pins)
+                .orElse(Map.of());
+    }
+
     /** The application's main limiter comes first. A pool's private limiter has the pool's name. */
     Map<String, RealtimeLimiter> limiters() {
         Map<String, RealtimeLimiter> limiters = new LinkedHashMap<>(beans.get().limiters());
@@ -107,8 +118,10 @@ final class PoolDirectory {
                 holders.add(new Holder(bean, () -> List.of(pool)));
             }
         });
+        List<DataSource> sources = new ArrayList<>();
         beansOf(DataSource.class).forEach((bean, source) -> {
             if (!(source instanceof ScopedObject)) {
+                sources.add(source);
                 holders.add(new Holder(bean, () -> DataSources.poolsBehind(source)));
             }
         });
@@ -126,7 +139,7 @@ final class PoolDirectory {
         beansOf(RealtimeLimiter.class).entrySet().stream()
                 .sorted(Comparator.comparing(bean -> !bean.getValue().equals(main)))
                 .forEach(bean -> addOnce(limiters, bean.getKey(), (RealtimeLimiter) bare(bean.getValue())));
-        return new Beans(holders, limiters);
+        return new Beans(holders, sources, limiters);
     }
 
     /** The DataSource beans that Boot's health check covers too. */
@@ -160,5 +173,5 @@ final class PoolDirectory {
     /** A bean, and the pools that are behind it now. */
     private record Holder(String bean, Supplier<List<ExclusivePool<?>>> pools) {}
 
-    private record Beans(List<Holder> holders, Map<String, RealtimeLimiter> limiters) {}
+    private record Beans(List<Holder> holders, List<DataSource> sources, Map<String, RealtimeLimiter> limiters) {}
 }

@@ -19,11 +19,11 @@ import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
@@ -36,7 +36,6 @@ final class PoolMeters {
 
     private static final Kind BLOCKED = Kind.count(PREFIX + "blocked", "Callers and tasks that a limit holds up");
     private static final Kind HOLDERS = Kind.count(PREFIX + "holders", "Connections in use, by what their holders do");
-    private static final Kind PINNED = Kind.count(PREFIX + "pinned", "Connections that are kept between statements");
     private static final Kind NODE_UP = Kind.measure(PREFIX + "node.up", "0 while the node is down", null);
     private static final Kind NODE_DRAINED = Kind.count(PREFIX + "node.drained", "1 while the node is drained");
     private static final Kind NODE_ROLE = Kind.count(PREFIX + "node.role", "1 for the role that the node has");
@@ -48,11 +47,16 @@ final class PoolMeters {
     private final Tags hikariTags;
     private final List<Meter> meters = new ArrayList<>();
     private final GaugeSet tagged;
+    private final Supplier<Map<String, Long>> pins;
+    private final Set<String> pinReasons = new HashSet<>();
 
-    /** The few reasons that have been seen. Their series stay, since pins come and go faster than a refresh. */
-    private final Set<String> pinReasons = ConcurrentHashMap.newKeySet();
-
-    PoolMeters(MeterRegistry registry, ExclusivePool<?> pool, Tags tags, Tags hikariTags) {
+    PoolMeters(
+            MeterRegistry registry,
+            ExclusivePool<?> pool,
+            Supplier<Map<String, Long>> pins,
+            Tags tags,
+            Tags hikariTags) {
+        this.pins = pins;
         this.registry = registry;
         this.pool = pool;
         this.tags = tags;
@@ -82,6 +86,15 @@ final class PoolMeters {
     }
 
     void refresh() {
+        for (String reason : pins.get().keySet()) {
+            if (pinReasons.add(reason)) {
+                counter(
+                        "pins",
+                        "Connections that stayed with their holders between statements",
+                        tags.and("reason", reason),
+                        unused -> pins.get().getOrDefault(reason, 0L));
+            }
+        }
         tagged.refresh();
     }
 
@@ -98,17 +111,12 @@ final class PoolMeters {
         for (HolderState state : HolderState.values()) {
             values.put(HOLDERS.with(tagged(tags, "state", state)), 0.0);
         }
-        pinReasons.forEach(reason -> values.put(PINNED.with(tags.and("reason", reason)), 0.0));
         PoolSnapshot snapshot = pool.snapshot();
         for (PoolSnapshot.Queue queue : snapshot.queues()) {
             values.merge(BLOCKED.with(tagged(tags, "limit", queue.limit())), (double) queue.waiting(), Double::sum);
         }
         for (PoolSnapshot.Holder holder : snapshot.holders()) {
             values.merge(HOLDERS.with(tagged(tags, "state", holder.state())), 1.0, Double::sum);
-            if (holder.pinnedBy() != null) {
-                pinReasons.add(holder.pinnedBy());
-                values.merge(PINNED.with(tags.and("reason", holder.pinnedBy())), 1.0, Double::sum);
-            }
         }
         pool.nodes().forEach((name, node) -> {
             Tags own = tags.and("node", name);

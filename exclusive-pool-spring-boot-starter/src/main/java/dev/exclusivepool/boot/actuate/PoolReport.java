@@ -7,6 +7,8 @@ import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.PoolStatistics;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.Session.HolderState;
+import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -25,13 +27,21 @@ record PoolReport(
         Map<String, NodeReport> nodes,
         List<PoolSnapshot.Queue> queues,
         List<HolderReport> holders,
+        Map<String, Long> pins,
+        Map<String, Long> connectionMillis,
         long overloadRefusals,
         Map<ReadFallback, Long> readFallbacks,
         @Nullable SharedReport shared) {
     private static final int LONGEST_LIST = 100;
+    private static final int COSTLIEST_USERS = 20;
 
-    static PoolReport of(ExclusivePool<?> pool, Narrowing narrowing) {
+    static PoolReport of(ExclusivePool<?> pool, Map<String, Long> pins, Narrowing narrowing, boolean askServers) {
         PoolSnapshot snapshot = pool.snapshot();
+        List<PoolSnapshot.Holder> holders = snapshot.holders().stream()
+                .filter(holder -> narrowing.hasUser(holder.user()) && narrowing.hasNode(holder.node()))
+                .limit(LONGEST_LIST)
+                .toList();
+        Blockers blockers = new Blockers(pool, askServers ? holders : List.of());
         Map<String, UserReport> users = new TreeMap<>();
         snapshot.users().forEach((user, counts) -> {
             if (narrowing.hasUser(user)) {
@@ -41,7 +51,10 @@ record PoolReport(
         Map<String, NodeReport> nodes = new TreeMap<>();
         pool.nodes().forEach((node, status) -> {
             if (narrowing.hasNode(node)) {
-                nodes.put(node, NodeReport.of(snapshot.nodes().getOrDefault(node, Counts.NONE), status));
+                nodes.put(
+                        node,
+                        NodeReport.of(
+                                snapshot.nodes().getOrDefault(node, Counts.NONE), status, blockers.areUnknown(node)));
             }
         });
         Counts total = snapshot.total();
@@ -60,14 +73,24 @@ record PoolReport(
                         .filter(queue -> narrowing.hasUser(queue.user()) && narrowing.hasNode(queue.node()))
                         .limit(LONGEST_LIST)
                         .toList(),
-                snapshot.holders().stream()
-                        .filter(holder -> narrowing.hasUser(holder.user()) && narrowing.hasNode(holder.node()))
-                        .limit(LONGEST_LIST)
-                        .map(HolderReport::of)
+                holders.stream()
+                        .map(holder -> HolderReport.of(holder, blockers.of(holder)))
                         .toList(),
+                pins,
+                costliest(statistics, narrowing),
                 statistics.overloadRefusals(),
                 new TreeMap<>(statistics.readFallbacks()),
                 SharedReport.of(pool.limiter().snapshot(), nodes::containsKey, narrowing::hasUser));
+    }
+
+    private static Map<String, Long> costliest(PoolStatistics statistics, Narrowing narrowing) {
+        Map<String, Long> millis = new LinkedHashMap<>();
+        statistics.connectionTime().entrySet().stream()
+                .filter(user -> narrowing.hasUser(user.getKey()))
+                .sorted(Map.Entry.<String, Duration>comparingByValue().reversed())
+                .limit(COSTLIEST_USERS)
+                .forEach(user -> millis.put(user.getKey(), user.getValue().toMillis()));
+        return millis;
     }
 
     record UserReport(int active, int idle, int current, int waiting) {}
@@ -81,8 +104,9 @@ record PoolReport(
             boolean drained,
             NodeStatus.@Nullable Role role,
             @Nullable Long lagMillis,
-            @Nullable String lastError) {
-        static NodeReport of(Counts counts, NodeStatus status) {
+            @Nullable String lastError,
+            @Nullable Boolean blockersUnknown) {
+        static NodeReport of(Counts counts, NodeStatus status, boolean blockersUnknown) {
             return new NodeReport(
                     counts.active(),
                     counts.idle(),
@@ -92,7 +116,8 @@ record PoolReport(
                     status.drained(),
                     status.role() == NodeStatus.Role.UNKNOWN ? null : status.role(),
                     status.lag() == null ? null : status.lag().toMillis(),
-                    status.lastError());
+                    status.lastError(),
+                    blockersUnknown ? true : null);
         }
     }
 
@@ -108,8 +133,9 @@ record PoolReport(
             @Nullable String request,
             @Nullable String statement,
             @Nullable String serverSession,
+            @Nullable List<String> blockedBy,
             @Nullable String traceId) {
-        static HolderReport of(PoolSnapshot.Holder holder) {
+        static HolderReport of(PoolSnapshot.Holder holder, @Nullable List<String> blockedBy) {
             return new HolderReport(
                     Long.toString(holder.id()),
                     holder.user(),
@@ -121,6 +147,7 @@ record PoolReport(
                     holder.request(),
                     holder.statement(),
                     holder.serverSession(),
+                    blockedBy,
                     holder.traceId());
         }
     }

@@ -3,10 +3,10 @@ package dev.exclusivepool.boot.actuate;
 import static dev.exclusivepool.boot.actuate.LimiterMeters.OTHER_USERS;
 import static dev.exclusivepool.boot.actuate.PoolMeters.HIKARI;
 import static dev.exclusivepool.boot.actuate.PoolMeters.PREFIX;
-import static java.util.concurrent.TimeUnit.MINUTES;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.exclusivepool.PoolException.Reason;
+import dev.exclusivepool.PoolStatistics;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;
@@ -14,31 +14,36 @@ import io.micrometer.core.instrument.Timer;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** One pool's timers in one registry. They are plain timers, so Micrometer's histogram settings apply to them. */
 final class PoolTimers {
-    /** A user's timer outlives their last wait by long enough for a slow scrape to see it. */
-    private static final long LINGER_NANOS = MINUTES.toNanos(2);
-
     private final MeterRegistry registry;
-    private final Tags tags;
-    private final int maxUserTags;
     private final Timer waits;
     private final Timer acquire;
     private final Timer usage;
     private final Timer creation;
     private final Counter timeouts;
+    private final UserMeters<Timer> userWaits;
+    private final UserMeters<Counter> userTime;
 
-    // Changed only under this object's monitor.
-    private final Map<String, UserWaits> users = new ConcurrentHashMap<>();
-    private volatile boolean removed;
+    /** As of the latest refresh. */
+    private Map<String, Duration> connectionTime = Map.of();
 
     PoolTimers(MeterRegistry registry, Tags tags, Tags hikariTags, int maxUserTags) {
         this.registry = registry;
-        this.tags = tags;
-        this.maxUserTags = maxUserTags;
+        userWaits = new UserMeters<>(
+                registry,
+                maxUserTags,
+                user -> timer(PREFIX + "user.waits", "One user's waits for a connection", tags.and("user", user)));
+        userTime = new UserMeters<>(
+                registry,
+                maxUserTags,
+                user -> Counter.builder(PREFIX + "user.connection.time")
+                        .description("How long one user has held connections")
+                        .baseUnit("seconds")
+                        .tags(tags.and("user", user))
+                        .register(registry));
         waits = timer(PREFIX + "waits", "Waits by callers and tasks that found no connection ready", tags);
         acquire = timer(HIKARI + ".acquire", "Time to get a connection", hikariTags);
         usage = timer(HIKARI + ".usage", "Time for which a connection was held", hikariTags);
@@ -62,11 +67,7 @@ final class PoolTimers {
         if (refusal == Reason.CONNECTION_TIMEOUT) {
             timeouts.increment();
         }
-        UserWaits own = waitsOf(user);
-        if (own != null) {
-            own.lastUsed = now();
-            own.timer.record(nanos, NANOSECONDS);
-        }
+        userWaits.record(user, own -> own.record(nanos, NANOSECONDS));
     }
 
     void held(long nanos) {
@@ -77,51 +78,37 @@ final class PoolTimers {
         creation.record(took);
     }
 
-    /** Frees the tags of users who no longer wait. */
-    synchronized void refresh() {
-        long now = now();
-        users.forEach((user, its) -> {
-            if (removed || now - its.lastUsed > LINGER_NANOS) {
-                users.remove(user);
-                registry.remove(its.timer);
+    /** Counts what each user's total has gained. The pool moves a user's total to the others' when it forgets them. */
+    void refresh(Map<String, Duration> totals) {
+        long unnamed = sum(totals) - sum(connectionTime);
+        for (Map.Entry<String, Duration> total : totals.entrySet()) {
+            long gained = total.getValue().toMillis()
+                    - connectionTime.getOrDefault(total.getKey(), Duration.ZERO).toMillis();
+            if (gained > 0 && !total.getKey().equals(PoolStatistics.OTHER_USERS)) {
+                userTime.record(total.getKey(), own -> own.increment(gained / 1e3));
+                unnamed -= gained;
             }
-        });
+        }
+        long rest = unnamed;
+        if (rest > 0) {
+            userTime.record(OTHER_USERS, others -> others.increment(rest / 1e3));
+        }
+        connectionTime = totals;
+        userWaits.refresh();
+        userTime.refresh();
     }
 
-    synchronized void remove() {
-        removed = true;
-        refresh();
+    void remove() {
+        userWaits.remove();
+        userTime.remove();
         List.of(waits, acquire, usage, creation, timeouts).forEach(registry::remove);
     }
 
-    private @Nullable UserWaits waitsOf(String user) {
-        UserWaits known = users.get(tagOf(user));
-        return known != null ? known : register(user);
-    }
-
-    private synchronized @Nullable UserWaits register(String user) {
-        return removed ? null : users.computeIfAbsent(tagOf(user), UserWaits::new);
-    }
-
-    private String tagOf(String user) {
-        boolean hasRoom = users.size() - (users.containsKey(OTHER_USERS) ? 1 : 0) < maxUserTags;
-        return hasRoom || users.containsKey(user) ? user : OTHER_USERS;
-    }
-
-    private long now() {
-        return registry.config().clock().monotonicTime();
+    private static long sum(Map<String, Duration> totals) {
+        return totals.values().stream().mapToLong(Duration::toMillis).sum();
     }
 
     private Timer timer(String name, String description, Tags tagged) {
         return Timer.builder(name).description(description).tags(tagged).register(registry);
-    }
-
-    private final class UserWaits {
-        final Timer timer;
-        volatile long lastUsed = now();
-
-        UserWaits(String user) {
-            timer = timer(PREFIX + "user.waits", "One user's waits for a connection", tags.and("user", user));
-        }
     }
 }

@@ -5,8 +5,10 @@ import static jakarta.servlet.http.HttpServletResponse.SC_SERVICE_UNAVAILABLE;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.exclusivepool.PoolException;
+import dev.exclusivepool.boot.tenant.TenantUnavailableException;
 import dev.exclusivepool.internal.engine.UnknownUserException;
 import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
+import dev.exclusivepool.internal.task.Commits;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
@@ -26,7 +28,7 @@ import org.springframework.web.filter.OncePerRequestFilter;
 /**
  * Logs the requests that a pool refused. Unless the application's own handlers and filters have answered, it gives 503
  * for one that got no connection, and 403 for one whose authentication names none of the pool's users. The client is
- * told nothing of users or limits.
+ * told nothing of users or limits, and is asked to retry only if the request has committed nothing.
  */
 final class RefusalFilter extends OncePerRequestFilter implements Ordered {
     /** The request's attribute for an exception that the application's handlers were offered. */
@@ -55,6 +57,7 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
+        long commits = commits();
         try {
             chain.doFilter(request, response);
         } catch (ServletException | RuntimeException failure) {
@@ -67,7 +70,11 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
             if (status == FAULT) {
                 throw failure;
             }
-            if (status == SC_SERVICE_UNAVAILABLE) {
+            // What an asynchronous request did on other threads is unknown, and a failed migration waits for a person.
+            if (status == SC_SERVICE_UNAVAILABLE
+                    && refusal.failure() instanceof PoolException
+                    && !isAsyncDispatch(request)
+                    && commits() == commits) {
                 response.setHeader(HttpHeaders.RETRY_AFTER, "1");
             }
             response.sendError(status);
@@ -78,6 +85,10 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
             request.removeAttribute(OFFERED);
             log(handled, response.getStatus());
         }
+    }
+
+    private static long commits() {
+        return Commits.onThisThread() + dev.exclusivepool.internal.jdbc.handle.Commits.onThisThread();
     }
 
     private void log(Refusal refusal, int status) {
@@ -97,6 +108,9 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
 
     private @Nullable Refusal classify(Throwable failure) {
         int forbidden = usersAreAuthenticated ? SC_FORBIDDEN : FAULT;
+        if (failure instanceof TenantUnavailableException) {
+            return new Refusal("FAILED_MIGRATION", SC_SERVICE_UNAVAILABLE, failure);
+        }
         if (failure instanceof TenantRefusedException || failure instanceof UnknownUserException) {
             return new Refusal("UNKNOWN_USER", forbidden, failure);
         }
@@ -108,7 +122,7 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
             case OVERLOADED, TOO_MANY_WAITING, CONNECTION_TIMEOUT ->
                 new Refusal(cause, hasSeveralUsers.getAsBoolean() ? SC_SERVICE_UNAVAILABLE : FAULT, pool);
             case UNROUTED -> new Refusal(cause, forbidden, pool);
-            case LOGIN_REJECTED, UNKNOWN_ROUTE, SHUT_DOWN -> new Refusal(cause, FAULT, pool);
+            case LOGIN_REJECTED, UNGUARDED, UNKNOWN_ROUTE, SHUT_DOWN -> new Refusal(cause, FAULT, pool);
             default -> null;
         };
     }

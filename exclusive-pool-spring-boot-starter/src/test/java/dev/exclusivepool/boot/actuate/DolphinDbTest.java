@@ -54,7 +54,7 @@ class DolphinDbTest {
             await().until(() -> node.runningJobs() == 1);
 
             var pools = context.getBean(ExclusivePoolEndpoint.class)
-                    .read(null, null, null)
+                    .read(null, null, null, null)
                     .pools();
             RealtimePoolEndpoint caps = context.getBean(RealtimePoolEndpoint.class);
             var nodes = caps.read(null, null, null, null).nodes();

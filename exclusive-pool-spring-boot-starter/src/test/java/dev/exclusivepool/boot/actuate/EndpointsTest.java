@@ -1,6 +1,7 @@
 package dev.exclusivepool.boot.actuate;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
@@ -10,6 +11,7 @@ import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.Sql;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.Relay;
@@ -77,7 +79,7 @@ class EndpointsTest {
                     .GET(
                             "/reset/{token}",
                             request -> Route.user(ZHANG).call(() -> {
-                                try (Connection held = source.getConnection();
+                                try (Connection held = Sql.hold(source);
                                         Statement statement = held.createStatement()) {
                                     statement.execute("select 1");
                                     return ServerResponse.ok()
@@ -172,6 +174,45 @@ class EndpointsTest {
                 .body();
 
         assertThat(holder).contains("\"request\":\"GET /reset/{token}\"").doesNotContain("secret");
+    }
+
+    @Test
+    void aFullPoolSaysWhatEachHolderDoesAndWhoBlocksWhom() throws Exception {
+        server.execute("create table contested (id int); grant all on contested to public");
+        pool.resize(1, 3, null);
+        try (Connection locker = borrow(ZHANG);
+                Connection pinned = Route.user(ZHANG).call(app.getBean(DataSource.class)::getConnection)) {
+            locker.setAutoCommit(false);
+            Sql.run(locker, "lock table contested");
+            Sql.run(pinned, "set work_mem = '9MB'");
+            CompletableFuture<Boolean> blocked = app.getBean(ExclusiveDataSource.class)
+                    .pool()
+                    .submit(Route.user(ZHANG), c -> c.createStatement().execute("select * from contested"));
+
+            await().untilAsserted(() -> {
+                JsonNode shown = get("exclusivepool").at("/pools/default");
+                Map<String, JsonNode> byState = shown.path("holders")
+                        .valueStream()
+                        .collect(toMap(holder -> holder.path("state").stringValue(), holder -> holder, (a, b) -> a));
+                assertThat(byState).containsOnlyKeys("RUNNING", "IDLE", "IDLE_IN_TRANSACTION");
+                assertThat(byState.get("IDLE").path("pinnedBy").stringValue()).isEqualTo("session-state");
+                assertThat(shown.at("/pins/session-state").longValue()).isPositive();
+                assertThat(shown.path("connectionMillis").path(ZHANG).longValue())
+                        .isGreaterThan(1000);
+                assertThat(get("metrics/exclusive.pool.holders?tag=state:idle_in_transaction")
+                                .at("/measurements/0/value")
+                                .doubleValue())
+                        .isOne();
+            });
+            await().ignoreExceptions()
+                    .untilAsserted(() -> assertThat(get("metrics/exclusive.pool.pins?tag=reason:session-state")
+                                    .at("/measurements/0/value")
+                                    .doubleValue())
+                            .isPositive());
+
+            locker.rollback();
+            assertThat(blocked.join()).isTrue();
+        }
     }
 
     private static boolean sessionExists(String id) throws SQLException {

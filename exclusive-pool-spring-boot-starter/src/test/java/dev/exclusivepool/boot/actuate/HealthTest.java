@@ -8,6 +8,7 @@ import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Sql;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.Relay;
@@ -62,7 +63,7 @@ class HealthTest {
     void aFullPoolIsUpAndItsCapIsKept() {
         ExclusiveDataSource source = open(StubPools.settings("default").limiter(Pools.limiter(Caps.of(1, 1))));
         runner.withBean(DataSource.class, () -> source).run(context -> {
-            try (Connection held = source.getConnection()) {
+            try (Connection held = Sql.hold(source)) {
                 // The borrow itself counts as a wait if its connection was due for a check.
                 long waits = source.pool().statistics().waits();
                 assertThat(health(context, "db").getStatus()).isEqualTo(Status.UP);
@@ -116,7 +117,7 @@ class HealthTest {
         ExclusiveDataSource source =
                 open(StubPools.settings("default").minimumPoolSize(2).validationTimeout(Duration.ofSeconds(10)));
         runner.withBean(DataSource.class, () -> source).run(context -> {
-            Connection held = source.getConnection();
+            Connection held = Sql.hold(source);
             await().until(() -> health(context, "db").getStatus().equals(Status.UP));
             relay.silence();
             Status status = health(context, "db").getStatus();

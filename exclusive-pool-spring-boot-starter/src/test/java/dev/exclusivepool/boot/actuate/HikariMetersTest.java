@@ -8,6 +8,7 @@ import static org.awaitility.Awaitility.await;
 import com.zaxxer.hikari.HikariDataSource;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Sql;
 import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
@@ -61,14 +62,11 @@ class HikariMetersTest {
                     List<DataSource> both = List.of(
                             context.getBean("theirs", DataSource.class), context.getBean("ours", DataSource.class));
                     List<Connection> held = List.of(
-                            both.get(0).getConnection(),
-                            both.get(1).getConnection(),
-                            both.get(0).getConnection(),
-                            both.get(1).getConnection());
+                            Sql.hold(both.get(0)), Sql.hold(both.get(1)), Sql.hold(both.get(0)), Sql.hold(both.get(1)));
 
                     List<CompletableFuture<Void>> refused = both.stream()
                             .map(source -> CompletableFuture.runAsync(
-                                    () -> assertThatThrownBy(source::getConnection)
+                                    () -> assertThatThrownBy(() -> Sql.hold(source))
                                             .isInstanceOf(SQLException.class),
                                     work -> new Thread(work).start()))
                             .toList();

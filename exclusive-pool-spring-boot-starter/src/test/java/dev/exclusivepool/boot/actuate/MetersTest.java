@@ -7,6 +7,7 @@ import static org.awaitility.Awaitility.await;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.PoolStatistics;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
@@ -60,7 +61,10 @@ class MetersTest {
                     .isEqualTo(registry.get("realtime.pool.connections").gauge().value());
             ExclusivePoolEndpoint endpoint =
                     new ExclusivePoolEndpoint(new PoolDirectory(context.getBeanFactory()), new AddableNodes(List.of()));
-            assertThat(endpoint.read(null, null, "user77").pools().get("big").users())
+            assertThat(endpoint.read(null, null, "user77", null)
+                            .pools()
+                            .get("big")
+                            .users())
                     .containsOnlyKeys("user77");
 
             pool.resize(1, 1, null);
@@ -121,8 +125,22 @@ class MetersTest {
 
         clock.add(Duration.ofMinutes(3));
         timers.waited("user7", 1, null);
-        timers.refresh();
+        timers.refresh(Map.of());
         assertThat(registry.getMeters()).hasSize(atRest + 1);
+    }
+
+    @Test
+    void connectionTimeIsCountedOnceAlsoWhenThePoolForgetsAUser() {
+        MeterRegistry registry = new SimpleMeterRegistry();
+        PoolTimers timers = new PoolTimers(registry, Tags.empty(), Tags.empty(), 1);
+
+        timers.refresh(Map.of("alice", Duration.ofSeconds(5)));
+        timers.refresh(Map.of("alice", Duration.ofSeconds(7), "bob", Duration.ofSeconds(2)));
+        timers.refresh(Map.of("alice", Duration.ofSeconds(8), PoolStatistics.OTHER_USERS, Duration.ofSeconds(3)));
+
+        assertThat(registry.get("exclusive.pool.user.connection.time").counters())
+                .extracting(counter -> counter.getId().getTag("user") + " " + counter.count())
+                .containsExactlyInAnyOrder("alice 8.0", "(other) 3.0");
     }
 
     @Test
@@ -136,7 +154,7 @@ class MetersTest {
             PoolDirectory directory = context.getBean(PoolDirectory.class);
             assertThat(users(context.getBean(MeterRegistry.class))).hasSizeLessThanOrEqualTo(4);
             assertThat(new ExclusivePoolEndpoint(directory, new AddableNodes(List.of()))
-                            .read(null, null, null)
+                            .read(null, null, null, null)
                             .toString())
                     .hasSizeLessThan(2000);
             assertThat(new RealtimePoolEndpoint(directory)

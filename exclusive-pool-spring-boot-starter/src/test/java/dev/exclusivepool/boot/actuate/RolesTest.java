@@ -7,6 +7,7 @@ import dev.exclusivepool.NodeStatus.Role;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Sql;
 import dev.exclusivepool.testing.ReplicaSet;
 import dev.exclusivepool.testing.SqlServer;
 import io.micrometer.core.instrument.MeterRegistry;
@@ -51,8 +52,8 @@ class RolesTest {
                 servers.pauseReplay(standby);
                 source.pool().execute(c -> c.createStatement().execute("create table notes (id int)"));
                 eventually(() -> {
-                    source.pool().execute(Route.replica(), c -> 1);
-                    PoolReport report = PoolReport.of(source.pool(), Narrowing.NONE);
+                    Route.replica().call(() -> Sql.ask(source, "select 1"));
+                    PoolReport report = PoolReport.of(source.pool(), Map.of(), Narrowing.NONE, false);
                     assertThat(report.nodes().get(primary.node()).role()).isEqualTo(Role.PRIMARY);
                     assertThat(report.nodes().get(standby.node()).role()).isEqualTo(Role.STANDBY);
                     assertThat(report.nodes().get(standby.node()).lagMillis())

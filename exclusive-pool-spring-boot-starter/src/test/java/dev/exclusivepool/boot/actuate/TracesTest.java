@@ -10,6 +10,7 @@ import brave.handler.SpanHandler;
 import brave.propagation.TraceContext;
 import dev.exclusivepool.Task;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import dev.exclusivepool.jdbc.Sql;
 import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationRegistry;
 import io.micrometer.tracing.Tracer;
@@ -75,18 +76,18 @@ class TracesTest {
                     try (AutoCloseable ignored = () -> released.complete(true)) {
                         CompletableFuture.anyOf(held, task).join();
                         holder.stop();
-                        assertThat(PoolReport.of(source.pool(), Narrowing.NONE)
+                        assertThat(PoolReport.of(source.pool(), Map.of(), Narrowing.NONE, false)
                                         .holders()
                                         .get(0)
                                         .traceId())
                                 .isEqualTo(named("holder").traceId());
                         spans.clear();
 
-                        assertThatThrownBy(source::getConnection).isInstanceOf(SQLException.class);
+                        assertThatThrownBy(() -> Sql.hold(source)).isInstanceOf(SQLException.class);
                         assertThat(spans).as("outside a request").isEmpty();
 
                         assertThatThrownBy(() -> Observation.createNotStarted("request", observations)
-                                        .observeChecked(() -> source.getConnection()))
+                                        .observeChecked(() -> Sql.hold(source)))
                                 .isInstanceOf(SQLException.class);
                         await().until(() -> spans.size() == 2);
                         MutableSpan wait = named("wait for connection");

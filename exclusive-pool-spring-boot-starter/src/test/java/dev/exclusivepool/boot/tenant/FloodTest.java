@@ -6,8 +6,12 @@ import static org.awaitility.Awaitility.await;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.boot.TestApp;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import jakarta.servlet.http.HttpServletResponse;
 import java.net.http.HttpResponse;
 import java.net.http.HttpResponse.BodyHandlers;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -33,7 +37,7 @@ class FloodTest {
     private static ConfigurableApplicationContext start(String... properties) {
         return Apps.web(Work.class, Handled.class)
                 .properties(
-                        "exclusive.pool.url=jdbc:h2:mem:",
+                        "exclusive.pool.url=jdbc:h2:mem:;INIT=create table if not exists notes (id int)",
                         "server.tomcat.threads.max=20",
                         "realtime.pool.max-pool-size-per-user-per-worker=1")
                 .properties(properties)
@@ -92,7 +96,17 @@ class FloodTest {
                     .containsOnlyOnce(
                             "Refused 1 request for CONNECTION_TIMEOUT. The latest got status 429: Pool 'default'"));
             isUnavailable(get(app, "/as/noisy").get());
-            isUnavailable(get(app, "/later/noisy").get());
+            isUnavailable(refusedAfter(app, "read"));
+            isUnavailable(refusedAfter(app, "rollback"));
+            assertThat(List.of(
+                            refusedAfter(app, "write"),
+                            refusedAfter(app, "commit"),
+                            refusedAfter(app, "task"),
+                            get(app, "/later/noisy").get()))
+                    .allSatisfy(answer -> {
+                        assertThat(answer.statusCode()).isEqualTo(503);
+                        assertThat(answer.headers().firstValue("Retry-After")).isEmpty();
+                    });
         }
     }
 
@@ -104,17 +118,45 @@ class FloodTest {
         }
     }
 
+    /** On a busy machine, the short timeout may refuse the step itself. */
+    private static HttpResponse<String> refusedAfter(ApplicationContext app, String step) {
+        return await().pollDelay(Duration.ZERO)
+                .until(
+                        () -> get(app, "/after/" + step + "/noisy").get(),
+                        answer -> answer.headers().firstValue("Step").isPresent());
+    }
+
     private static void isUnavailable(HttpResponse<String> answer) {
         assertThat(answer.statusCode()).isEqualTo(503);
         assertThat(answer.headers().firstValue("Retry-After")).hasValue("1");
     }
 
     @RestController
-    record Work(JdbcClient jdbc) {
+    record Work(JdbcClient jdbc, ExclusiveDataSource source) {
         @GetMapping("/as/{user}")
         String run(@PathVariable String user) {
             return Route.user(user)
                     .call(() -> jdbc.sql("select 'done'").query(String.class).single());
+        }
+
+        @GetMapping("/after/{step}/{user}")
+        String after(@PathVariable String step, @PathVariable String user, HttpServletResponse response)
+                throws SQLException {
+            try (Connection connection = Route.user("quiet").call(source::getConnection);
+                    Statement statement = connection.createStatement()) {
+                boolean inTransaction = step.equals("commit") || step.equals("rollback");
+                connection.setAutoCommit(!inTransaction);
+                statement.execute(inTransaction || step.equals("write") ? "insert into notes values (1)" : "select 1");
+                switch (step) {
+                    case "commit" -> connection.commit();
+                    case "rollback" -> connection.rollback();
+                    case "task" ->
+                        source.pool().submit(Route.user("other"), c -> true).join();
+                    default -> {}
+                }
+            }
+            response.setHeader("Step", "done");
+            return run(user);
         }
 
         @GetMapping("/later/{user}")
