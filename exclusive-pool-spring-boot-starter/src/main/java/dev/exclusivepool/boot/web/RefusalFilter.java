@@ -57,7 +57,7 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
     @Override
     protected void doFilterInternal(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws ServletException, IOException {
-        long commits = commits();
+        long commits = Commits.onThisThread();
         try {
             chain.doFilter(request, response);
         } catch (ServletException | RuntimeException failure) {
@@ -74,7 +74,7 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
             if (status == SC_SERVICE_UNAVAILABLE
                     && refusal.failure() instanceof PoolException
                     && !isAsyncDispatch(request)
-                    && commits() == commits) {
+                    && Commits.onThisThread() == commits) {
                 response.setHeader(HttpHeaders.RETRY_AFTER, "1");
             }
             response.sendError(status);
@@ -85,10 +85,6 @@ final class RefusalFilter extends OncePerRequestFilter implements Ordered {
             request.removeAttribute(OFFERED);
             log(handled, response.getStatus());
         }
-    }
-
-    private static long commits() {
-        return Commits.onThisThread() + dev.exclusivepool.internal.jdbc.handle.Commits.onThisThread();
     }
 
     private void log(Refusal refusal, int status) {

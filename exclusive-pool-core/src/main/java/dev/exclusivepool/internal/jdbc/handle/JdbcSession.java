@@ -23,12 +23,17 @@ import dev.exclusivepool.internal.jdbc.session.SessionState;
 import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import dev.exclusivepool.internal.jdbc.tenant.Tenancy;
 import java.sql.Connection;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
 import java.sql.Statement;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -103,7 +108,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
         this.state = new SessionState(dialects, dialect, setup, login, sharedLogin.path());
         this.defaults = state.defaults();
         this.modes = new Modes(connection, defaults);
-        this.roleWatch = roles.loggedIn(login, connection);
+        this.roleWatch = roles.loggedIn(login, dialect);
         this.isolation = isolation.open(dialect, state.watch(), login.shared());
         this.tenancy = sharedLogin.open(
                 dialect, database, dialect.isBehindPooler(), state::ddlCount, state::plansMayHoldTenant);
@@ -378,6 +383,27 @@ public final class JdbcSession implements Session<Connection>, Askable {
                 noteSpent();
             }
         }
+    }
+
+    @Override
+    public boolean knowsBlockers() {
+        return dialect.lockWaitsQuery() != null;
+    }
+
+    @Override
+    public Map<String, List<String>> blockers(Duration timeout) throws SQLException {
+        return ask(timeout, asked -> {
+            Map<String, List<String>> waits = new HashMap<>();
+            asked.setAutoCommit(true);
+            try (Statement statement = asked.createStatement();
+                    ResultSet rows = statement.executeQuery(Objects.requireNonNull(dialect.lockWaitsQuery()))) {
+                while (rows.next()) {
+                    waits.computeIfAbsent(rows.getString(1), waiter -> new ArrayList<>())
+                            .add(rows.getString(2));
+                }
+            }
+            return waits;
+        });
     }
 
     /** A cancel can reach the server late, so a connection that had one is never lent again. */

@@ -18,6 +18,7 @@ import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.role.RoleWatch;
 import dev.exclusivepool.internal.jdbc.sql.Effects;
+import dev.exclusivepool.internal.task.Commits;
 import java.io.IOException;
 import java.sql.CallableStatement;
 import java.sql.Connection;
@@ -434,7 +435,8 @@ final class Loan {
     /** Keeps the writer's reads off standbys that lack its work. It must run before the holder learns of a commit. */
     void mayHaveCommitted() {
         if (session.roleWatch != null) {
-            session.roleWatch.afterAnswer(!hasEnded() && (transaction.isExplicit() || unwrapped));
+            session.roleWatch.afterAnswer(
+                    !hasEnded() && (transaction.isExplicit() || unwrapped || resources.areOpen()));
         }
     }
 

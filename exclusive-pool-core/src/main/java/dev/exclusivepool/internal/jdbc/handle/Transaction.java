@@ -6,6 +6,8 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
+import dev.exclusivepool.internal.task.Commits;
+
 /** What the pool has seen of a loan's transaction. A procedure can begin one unseen. */
 final class Transaction {
     boolean autoCommit = true;

@@ -9,6 +9,7 @@ import static org.awaitility.Awaitility.await;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.UserProfile;
+import dev.exclusivepool.internal.task.Commits;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.Hold;
 import dev.exclusivepool.jdbc.Sql;
