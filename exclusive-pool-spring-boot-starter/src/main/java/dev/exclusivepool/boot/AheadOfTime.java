@@ -2,7 +2,6 @@ package dev.exclusivepool.boot;
 
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
-import java.sql.Connection;
 import java.sql.Driver;
 import java.util.List;
 import java.util.ServiceLoader;
@@ -34,7 +33,6 @@ final class AheadOfTime implements RuntimeHintsRegistrar {
     /** Ours with fields that are updated atomically, and others' that keep what the pool needs behind no getter. */
     private static final List<String> PRIVATE_FIELDS = List.of(
             "dev.exclusivepool.internal.engine.Slot",
-            "dev.exclusivepool.internal.jdbc.handle.Loan",
             "dev.exclusivepool.internal.task.Run",
             "org.hibernate.id.enhanced.SequenceStyleGenerator",
             "org.hibernate.id.enhanced.TableGenerator",
@@ -65,9 +63,6 @@ final class AheadOfTime implements RuntimeHintsRegistrar {
                         ExclusiveDataSource.class,
                         MemberCategory.INVOKE_PUBLIC_CONSTRUCTORS,
                         MemberCategory.INVOKE_PUBLIC_METHODS);
-        // A connection that is borrowed at its first use, with replicas.
-
-        hints.reflection().registerType(Connection.class, MemberCategory.INVOKE_PUBLIC_METHODS);
         // Blocks of ids for each user.
         if (ClassUtils.isPresent(OPTIMIZER, loader)) {
             hints.proxies().registerJdkProxy(TypeReference.of(OPTIMIZER));

@@ -15,7 +15,8 @@ import org.springframework.util.ClassUtils;
 /**
  * Exempts the beans that set up a database from {@code spring.main.lazy-initialization} where there are several users.
  * They would otherwise run at the first request, and migrate the schema as whichever user sent it. With {@code user-from} it
- * exempts the pools too, since only an open pool has that user carried into async methods and other pools.
+ * exempts the pools too, since only an open pool has that user carried into async methods and other pools;
+ * and with a shared login, so that the isolation check can stop the start.
  */
 final class EagerStartup implements LazyInitializationExcludeFilter {
     private final List<Class<?>> eager = new ArrayList<>();
@@ -28,15 +29,13 @@ final class EagerStartup implements LazyInitializationExcludeFilter {
                 .map(prefix -> SettingValues.bind(environment, prefix, ExclusivePoolProperties.class))
                 .toList();
         boolean userFrom = pools.stream().anyMatch(pool -> pool.userFrom() != null && !PoolKeys.declinesUserFrom(pool));
-        if (userFrom) {
+        if (userFrom || pools.stream().anyMatch(pool -> pool.sharedLogin().isOn())) {
             eager.add(ExclusiveDataSource.class);
         }
         boolean routed = beans.getBeanNamesForType(UserDirectory.class, true, false).length > 0
                 || beans.getBeanNamesForType(RouteResolver.class, true, false).length > 0
-                || pools.stream()
-                        .anyMatch(pool ->
-                                !pool.users().isEmpty() || pool.sharedLogin().isOn())
-                || userFrom;
+                || pools.stream().anyMatch(pool -> !pool.users().isEmpty())
+                || !eager.isEmpty();
         Stream.of(
                         "org.springframework.boot.sql.init.AbstractScriptDatabaseInitializer",
                         "org.springframework.boot.flyway.autoconfigure.FlywayMigrationInitializer",

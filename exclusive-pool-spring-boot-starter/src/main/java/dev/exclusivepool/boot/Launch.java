@@ -5,7 +5,7 @@ import org.springframework.context.support.DefaultLifecycleProcessor;
 import org.springframework.core.SpringProperties;
 
 /** The ways in which Spring runs an application other than to serve. */
-final class Launch {
+public final class Launch {
     private Launch() {}
 
     /** At build time, when the settings that come from the environment are not known yet. */
@@ -14,7 +14,7 @@ final class Launch {
     }
 
     /** A run that ends once the beans are made, to train a class data archive. */
-    static boolean isTraining() {
+    public static boolean isTraining() {
         return isOnRefresh(DefaultLifecycleProcessor.EXIT_PROPERTY_NAME);
     }
 

@@ -11,11 +11,12 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.BeanUtils;
+import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.context.properties.bind.DataObjectPropertyName;
 import org.springframework.core.env.Environment;
 import org.springframework.util.ReflectionUtils;
@@ -28,6 +29,10 @@ import org.springframework.util.ReflectionUtils;
 record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties properties) {
     private static final int DOLPHINDB_PORT = 8848;
     private static final String NONE = "none";
+    private static final String JDBC_ONLY = "url driver-class-name driver-properties network-timeout hold session-reset"
+            + " auto-commit isolation read-only catalog schema shared-login shared-objects tenants replicas transaction-manager";
+    private static final ExclusivePoolProperties UNSET =
+            new Binder(List.of()).bindOrCreate(ExclusivePoolProperties.PREFIX, ExclusivePoolProperties.class);
     private static final Set<String> INHERITED = Set.of(
             "users",
             "sharedLogin",
@@ -48,13 +53,15 @@ record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties pr
         ExclusivePoolProperties own = bind(environment, prefix);
         ExclusivePoolProperties parent = bind(environment, ExclusivePoolProperties.PREFIX);
         Map<String, @Nullable Object> values = new LinkedHashMap<>();
+        boolean sameType = typeOf(own) == typeOf(parent);
         Set<String> inherited = new HashSet<>();
         for (RecordComponent part : ExclusivePoolProperties.class.getRecordComponents()) {
             String key = part.getName();
             boolean inherits = INHERITED.contains(key)
+                    && (sameType || !key.equals("sharedObjects"))
                     && !SettingKeys.isMentioned(environment, prefix + "." + DataObjectPropertyName.toDashedForm(key));
-            Object value = ReflectionUtils.invokeMethod(part.getAccessor(), inherits ? parent : own);
-            values.put(key, inherits ? withoutUrls(value, typeOf(own) == typeOf(parent)) : value);
+            Object value = valueOf(part, inherits ? parent : own);
+            values.put(key, inherits ? withoutUrls(value, sameType) : value);
             if (inherits) {
                 inherited.add(key);
             }
@@ -212,59 +219,44 @@ record PoolKeys(@Nullable String name, String prefix, ExclusivePoolProperties pr
     }
 
     private void refuseKeysThatDoNotApply() {
-        if (name == null && properties.transactionManager()) {
-            throw new InvalidSettingException(
-                    key("transaction-manager") + " is only for named pools.",
-                    "Remove it. The default pool has Boot's transaction manager.");
-        }
-        if (name != null
-                && !(properties.sharedCaches().isEmpty()
-                        && properties.tenants().migrations().isEmpty())) {
-            String key = properties.sharedCaches().isEmpty() ? "tenants.migrations" : "shared-caches";
-            throw new InvalidSettingException(
-                    key(key) + " is only for the default pool.",
-                    "Set " + ExclusivePoolProperties.PREFIX + "." + key + ".");
-        }
-        boolean jdbc = isJdbc();
-        Map<String, Boolean> isSet = new TreeMap<>();
-        if (jdbc) {
-            isSet.put("compress", properties.compress());
-            isSet.put("use-ssl", properties.useSsl());
-            isSet.put("ssl-bundle", properties.sslBundle() != null);
-            isSet.put("use-python", properties.usePython());
+        if (name == null) {
+            refuse("transaction-manager", "named pools", "Remove it. The default pool has Boot's transaction manager.");
         } else {
-            isSet.put("url", properties.url() != null);
-            isSet.put("users[].url", properties.users().stream().anyMatch(user -> user.url() != null));
-            isSet.put("driver-class-name", properties.driverClassName() != null);
-            isSet.put("driver-properties", !properties.driverProperties().isEmpty());
-            isSet.put("network-timeout", properties.networkTimeout() != null);
-            isSet.put(
-                    "users[].statement-timeout",
-                    properties.users().stream().anyMatch(user -> user.statementTimeout() != null));
-            isSet.put(
-                    "shared-objects",
-                    name == null && !properties.sharedObjects().isEmpty());
-            isSet.put("tenants.migrations", !properties.tenants().migrations().isEmpty());
-            isSet.put("hold", properties.hold() != null);
-            isSet.put("session-reset", properties.sessionReset() != null);
-            isSet.put("auto-commit", properties.autoCommit() != null);
-            isSet.put("isolation", properties.isolation() != null);
-            isSet.put("read-only", properties.readOnly() != null);
-            isSet.put("catalog", properties.catalog() != null);
-            isSet.put("shared-login", properties.sharedLogin().isOn());
-            isSet.put("replicas.enabled", properties.replicas().enabled());
-            isSet.put("transaction-manager", properties.transactionManager());
-            isSet.put("schema", properties.schema() != null);
+            refuse(
+                    "shared-caches tenants",
+                    "the default pool",
+                    "Move it under " + ExclusivePoolProperties.PREFIX + ".");
         }
-        isSet.forEach((key, set) -> {
-            if (set) {
-                throw new InvalidSettingException(
-                        key(key) + " is only for "
-                                + (jdbc ? "DolphinDB, and this pool is JDBC." : "JDBC, and this pool is DolphinDB."),
-                        jdbc
-                                ? "Remove it. A JDBC driver takes such options in the URL or in driver-properties."
-                                : "Remove it, or set " + key("type") + "=jdbc.");
+        if (isJdbc()) {
+            refuse(
+                    "compress use-ssl ssl-bundle use-python",
+                    "DolphinDB, and this pool is JDBC",
+                    "Remove it. A JDBC driver takes such options in the URL or in driver-properties.");
+            return;
+        }
+        String jdbc = "JDBC, and this pool is DolphinDB";
+        String fix = "Remove it, or set " + key("type") + "=jdbc.";
+        refuse(JDBC_ONLY, jdbc, fix);
+        for (ExclusivePoolProperties.User user : properties.users()) {
+            if (user.url() != null || user.statementTimeout() != null) {
+                String key = key(user.url() != null ? "users[].url" : "users[].statement-timeout");
+                throw new InvalidSettingException(key + " is only for " + jdbc + ".", fix);
             }
-        });
+        }
+    }
+
+    /** Throws if any of the keys differs from its default. */
+    private void refuse(String keys, String onlyFor, String fix) {
+        for (RecordComponent part : ExclusivePoolProperties.class.getRecordComponents()) {
+            String key = DataObjectPropertyName.toDashedForm(part.getName());
+            if (List.of(keys.split(" ", -1)).contains(key)
+                    && !Objects.equals(valueOf(part, properties), valueOf(part, UNSET))) {
+                throw new InvalidSettingException(key(key) + " is only for " + onlyFor + ".", fix);
+            }
+        }
+    }
+
+    private static @Nullable Object valueOf(RecordComponent part, ExclusivePoolProperties properties) {
+        return ReflectionUtils.invokeMethod(part.getAccessor(), properties);
     }
 }

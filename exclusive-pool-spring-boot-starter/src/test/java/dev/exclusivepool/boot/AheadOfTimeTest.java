@@ -73,7 +73,6 @@ class AheadOfTimeTest {
         "dev.exclusivepool.internal.engine.Slot, state",
         "dev.exclusivepool.internal.engine.Slot, marks",
         "org.postgresql.jdbc.TypeInfoCache, pgNameToOid",
-        "dev.exclusivepool.internal.jdbc.handle.Loan, ended",
         "dev.exclusivepool.internal.task.Run, state",
         "org.postgresql.core.QueryExecutorBase, pgStream",
         "org.postgresql.core.v3.QueryExecutorImpl, lockedFor",

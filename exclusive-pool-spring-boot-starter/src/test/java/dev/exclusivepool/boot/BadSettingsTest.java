@@ -46,7 +46,7 @@ class BadSettingsTest {
             exclusive.pool.users[0].name=a;exclusive.pool.users[0].statement-timeout=0 | users[0].statement-timeout | must be positive
             exclusive.pool.enabled=false;exclusive.pool.shared-login.setting=app.tenant | exclusive.pool.shared-login is set | Enable the pool
             exclusive.pool.enabled=false;exclusive.pool.user-from=principal | exclusive.pool.user-from is set | Enable the pool
-            exclusive.pools.b.url=jdbc:h2:mem:;exclusive.pools.b.shared-caches=x | pools.b.shared-caches is only | exclusive.pool.shared-caches
+            exclusive.pools.b.url=jdbc:h2:mem:;exclusive.pools.b.shared-caches=x | pools.b.shared-caches is only | under exclusive.pool
             exclusive.pool.port=5432                  | exclusive.pool.port                     | Set host-name too
             exclusive.pool.port=70000                 | exclusive.pool.port                     | 1 to 65535
             exclusive.pool.use-ssl=true               | exclusive.pool.use-ssl is only for DolphinDB | driver-properties

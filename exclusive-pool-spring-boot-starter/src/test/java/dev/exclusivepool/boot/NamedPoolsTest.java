@@ -152,10 +152,17 @@ class NamedPoolsTest {
 
     static class Reports {
         private final ExclusivePool<Connection> pool;
+        private final JdbcTemplate jdbc;
 
         Reports(@Qualifier("reports") DataSource source, @Qualifier("reports") ExclusivePool<Connection> pool) {
             assertThat(((ExclusiveDataSource) source).pool()).isSameAs(pool);
             this.pool = pool;
+            this.jdbc = new JdbcTemplate(source);
+        }
+
+        private int heldAfterAStatement() {
+            jdbc.queryForObject("select 1", Integer.class);
+            return pool.counts().active();
         }
 
         public ExclusivePool<Connection> pool() {
@@ -164,12 +171,12 @@ class NamedPoolsTest {
 
         @Transactional("reports")
         public int heldInOwnTransaction() {
-            return pool.counts().active();
+            return heldAfterAStatement();
         }
 
         @Transactional
         public int heldInDefaultTransaction() {
-            return pool.counts().active();
+            return heldAfterAStatement();
         }
     }
 }

@@ -23,6 +23,7 @@ import org.springframework.boot.data.jpa.test.autoconfigure.DataJpaTest;
 import org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails;
 import org.springframework.boot.jdbc.test.autoconfigure.AutoConfigureTestDatabase;
 import org.springframework.boot.jdbc.test.autoconfigure.JdbcTest;
+import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
@@ -173,10 +174,28 @@ class SlicesTest {
     class WithJpaAndEagerConnections extends Jpa {}
 
     @Nested
-    @JdbcTest(properties = {"spring.datasource.url=jdbc:h2:mem:as-user", "exclusive.pool.shared-login.setting=tenant"})
+    @JdbcTest
+    @ContextConfiguration(classes = App.class)
     @AutoConfigureTestDatabase(replace = AutoConfigureTestDatabase.Replace.NONE)
+    class AsAUserInASlice extends AsAUser {}
+
+    @Nested
+    @SpringBootTest(classes = TestApp.Plain.class)
+    @Transactional
+    class AsAUserInAFullContext extends AsAUser {}
+
+    @TestPropertySource(
+            properties = {
+                "spring.datasource.url=jdbc:h2:mem:as-user",
+                "spring.flyway.enabled=false",
+                "exclusive.pool.shared-login.setting=tenant"
+            })
+    @DirtiesContext
     @AsUser("acme")
-    class AsAUser extends Slice {
+    abstract static class AsAUser {
+        @Autowired
+        ApplicationContext context;
+
         @Test
         void theClassNamesTheUserOfTheTestsTransaction() {
             assertThat(TestTransaction.isActive()).isTrue();

@@ -139,6 +139,15 @@ public final class Tenants {
         }
     }
 
+    /** What lets one tenant reach another's rows now, each with what mends it. Empty if the schema is sound. */
+    public List<String> checkIsolation() {
+        try {
+            return dataSource.checkIsolation();
+        } catch (SQLException failure) {
+            throw new IllegalStateException("The isolation check could not be made", failure);
+        }
+    }
+
     /** The tenants that are not served, because their migration failed. */
     public Set<String> unavailable() {
         return gate.failed();

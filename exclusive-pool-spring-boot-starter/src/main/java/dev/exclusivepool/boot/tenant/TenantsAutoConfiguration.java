@@ -7,15 +7,19 @@ import dev.exclusivepool.boot.ExclusivePoolProperties;
 import dev.exclusivepool.boot.ExclusivePoolProperties.SharedLogin;
 import dev.exclusivepool.boot.InvalidSettingException;
 import dev.exclusivepool.boot.JdbcPoolAutoConfiguration;
+import dev.exclusivepool.boot.Launch;
 import dev.exclusivepool.boot.PoolCustomizer;
 import dev.exclusivepool.boot.PoolDraft;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
+import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -24,6 +28,7 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnSingleCandidate;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.util.ClassUtils;
@@ -85,12 +90,31 @@ public final class TenantsAutoConfiguration {
     /** After every bean, since the directory may read through any of them, and before the web server and listeners start. */
     @Bean
     SmartInitializingSingleton exclusivePoolTenantStartup(
-            ExclusivePoolProperties properties, ApplicationContext context) {
+            ExclusivePoolProperties properties, ConfigurableApplicationContext context) {
         return () -> {
             if (!properties.tenants().migrations().isEmpty()) {
                 context.getBeanProvider(Tenants.class).ifAvailable(Tenants::migrateAtStart);
             }
+            for (String name : context.getBeanNamesForType(DataSource.class, false, false)) {
+                // A lazy pool stays closed: one with a shared login is never lazy.
+                if (context.getBeanFactory().getSingleton(name) instanceof DataSource source && !Launch.isTraining()) {
+                    requireIsolation(DataSourceBeans.unwrap(source));
+                }
+            }
         };
+    }
+
+    private static void requireIsolation(@Nullable ExclusiveDataSource pool) {
+        try {
+            if (pool != null) {
+                pool.requireIsolation();
+            }
+        } catch (SQLTransientConnectionException down) {
+            LoggerFactory.getLogger(Tenants.class)
+                    .warn("The isolation check waits for a tenant's first statement: {}", down.getMessage());
+        } catch (SQLException unsound) {
+            throw new InvalidSettingException(String.valueOf(unsound.getMessage()), "Mend that, and start again.");
+        }
     }
 
     private static Tenants.@Nullable Job migration(

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.springframework.test.util.ReflectionTestUtils.invokeMethod;
 
 import dev.exclusivepool.Route;
 import dev.exclusivepool.UserDirectory;
@@ -17,8 +18,11 @@ import jakarta.persistence.Entity;
 import jakarta.persistence.GeneratedValue;
 import jakarta.persistence.Id;
 import java.io.IOException;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -28,6 +32,7 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
+import javax.tools.ToolProvider;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -315,6 +320,80 @@ class TenantLifecycleTest {
         assertThatThrownBy(app::start).hasStackTraceContaining("missing table [plan]");
         server.execute("create table plan (id bigint primary key)");
         app.start().close();
+    }
+
+    @Test
+    void aLoginThatOwnsAGuardedTableStopsTheStartAndOtherLeaksAreListed() throws Exception {
+        postgres.execute("create database guarded owner app");
+        Files.writeString(folder.resolve("V1__notes.sql"), """
+                create table note (tenant text, body text);
+                alter table note enable row level security;
+                create policy own on note using (tenant = current_setting('app.tenant'));
+                create table forgotten (tenant text)""");
+        TestApp app = TestApp.plain()
+                .with(WithFlyway.class)
+                .set(
+                        "exclusive.pool.url=" + postgres.url().replace("/test", "/guarded"),
+                        "exclusive.pool.user-id=app",
+                        "exclusive.pool.password=pw")
+                .set("exclusive.pool.shared-login.setting=app.tenant", "spring.flyway.locations=filesystem:" + folder);
+        assertThat(app.failure()).containsIgnoringCase("note force row level security");
+
+        Files.writeString(folder.resolve("V2__force.sql"), "alter table note force row level security");
+        try (var started = app.start()) {
+            assertThat(started.getBean(Tenants.class).checkIsolation())
+                    .singleElement()
+                    .asString()
+                    .contains("forgotten");
+        }
+    }
+
+    @Test
+    void theDocumentedRecipesWork() throws Exception {
+        String page = Files.readString(Path.of("../docs/tenant-lifecycle.md"));
+        try (PostgresServer server = PostgresServer.start()) {
+            server.createUser("app", "pw");
+            server.execute(
+                    "create role notes_admin login bypassrls password 'change-me'",
+                    "create table note (tenant text default current_setting('app.tenant'), body text)",
+                    "alter table note enable row level security",
+                    "create policy own on note using (tenant = current_setting('app.tenant'))");
+            List<String> arguments = new ArrayList<>(List.of("-proc:none"));
+            for (String name : List.of("Reminders", "Overview")) {
+                String imports = "import dev.exclusivepool.Route; import java.util.Map; import javax.sql.DataSource;"
+                        + " import org.springframework.jdbc.core.simple.JdbcClient;";
+                arguments.add(Files.writeString(folder.resolve(name + ".java"), imports + block(page, "record " + name))
+                        .toString());
+            }
+            assertThat(ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments.toArray(String[]::new)))
+                    .isZero();
+
+            try (var recipes = new URLClassLoader(
+                            new URL[] {folder.toUri().toURL()}, getClass().getClassLoader());
+                    var app = on(server)
+                            .yaml(block(page, "pools.admin").replace("jdbc:postgresql://localhost/notes", server.url()))
+                            .set(
+                                    "exclusive.pool.shared-login.setting=app.tenant",
+                                    "exclusive.pool.user-from=principal",
+                                    "exclusive.pool.users=a,b")
+                            .start()) {
+                Object reminders = app.getAutowireCapableBeanFactory().createBean(recipes.loadClass("Reminders"));
+                Object overview = app.getAutowireCapableBeanFactory().createBean(recipes.loadClass("Overview"));
+                for (String tenant : List.of("a", "b", "b")) {
+                    Object message = Route.user(tenant).call(() -> invokeMethod(reminders, "compose", "text"));
+                    invokeMethod(reminders, "receive", message);
+                }
+
+                assertThat((Object) invokeMethod(overview, "notesByTenant")).isEqualTo(Map.of("a", 1L, "b", 2L));
+                assertThat((Object) Route.user("a").call(() -> invokeMethod(overview, "allNotes")))
+                        .isEqualTo(3L);
+            }
+        }
+    }
+
+    private static String block(String page, String holding) {
+        int at = page.indexOf(holding);
+        return page.substring(page.indexOf('\n', page.lastIndexOf("```", at)), page.indexOf("```", at));
     }
 
     @ImportAutoConfiguration(FlywayAutoConfiguration.class)

@@ -3,6 +3,9 @@ package dev.exclusivepool.boot.tenant;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.exclusivepool.Route;
+import dev.exclusivepool.UserDirectory;
+import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.boot.TestApp;
 import java.util.List;
 import java.util.Map;
@@ -13,17 +16,22 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.mockito.Mockito;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.ApplicationContext;
+import org.springframework.context.annotation.Bean;
 import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.annotation.EnableAsync;
 import org.springframework.security.authentication.AnonymousAuthenticationToken;
+import org.springframework.security.authentication.TestingAuthenticationToken;
 import org.springframework.security.authentication.UsernamePasswordAuthenticationToken;
 import org.springframework.security.core.Authentication;
 import org.springframework.security.core.authority.AuthorityUtils;
 import org.springframework.security.core.context.SecurityContextHolder;
+import org.springframework.security.core.context.SecurityContextHolderStrategy;
+import org.springframework.security.core.context.SecurityContextImpl;
 import org.springframework.security.oauth2.core.DefaultOAuth2AuthenticatedPrincipal;
 
 class TenantSettingsTest {
@@ -129,5 +137,48 @@ class TenantSettingsTest {
         without.run(app -> assertThat(app).hasNotFailed());
         without.withPropertyValues("exclusive.pool.user-from=principal")
                 .run(app -> assertThat(app).getFailure().hasStackTraceContaining("needs Spring Security"));
+    }
+
+    @Test
+    void theUserComesFromTheApplicationsOwnSecurityContextStrategy() {
+        try (var app = TestApp.onH2()
+                .with(OwnStrategy.class)
+                .set("exclusive.pool.user-from=principal")
+                .start()) {
+            assertThat(TestApp.settings(app).users().resolver().resolve()).isEqualTo(Route.user("acme"));
+        }
+    }
+
+    @Test
+    void aDirectorysNamesReachThePoolsSettingsAndTheTenantsBean() throws Exception {
+        try (var app = TestApp.onH2()
+                .with(Listing.class)
+                .set("exclusive.pool.users=zeta")
+                .start()) {
+            assertThat(TestApp.settings(app).users().directory().names()).containsExactly("acme");
+            assertThat(app.getBean(Tenants.class).names()).containsExactly("acme", "zeta");
+        }
+    }
+
+    static class OwnStrategy {
+        @Bean
+        SecurityContextHolderStrategy strategy() {
+            SecurityContextHolderStrategy strategy = Mockito.mock(SecurityContextHolderStrategy.class);
+            Mockito.when(strategy.getContext())
+                    .thenReturn(new SecurityContextImpl(new TestingAuthenticationToken("acme", "", "USER")));
+            return strategy;
+        }
+    }
+
+    static class Listing implements UserDirectory {
+        @Override
+        public UserProfile find(String name) {
+            return null;
+        }
+
+        @Override
+        public List<String> names() {
+            return List.of("acme");
+        }
     }
 }
