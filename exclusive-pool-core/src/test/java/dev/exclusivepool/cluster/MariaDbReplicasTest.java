@@ -11,8 +11,11 @@ import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.testing.ReplicaSet;
 import dev.exclusivepool.testing.SqlServer;
 import java.sql.Connection;
+import java.sql.Statement;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class MariaDbReplicasTest extends ReplicasContract {
     @Override
@@ -51,12 +54,41 @@ class MariaDbReplicasTest extends ReplicasContract {
     }
 
     @Test
-    void aLoginThatReadOnlyDoesNotBindStillCannotWriteOnAStandby() throws Exception {
+    void aProcedureThatStreamsRowsAndThenWritesIsReadBack() throws Exception {
+        set.primary().execute("""
+                create procedure rows_then_write(x bigint) begin
+                    select seq, repeat('x', 1000) from seq_1_to_100;
+                    do get_lock('go on', 60);
+                    insert into numbers (n) values (x);
+                end""");
+        set.awaitReplay();
+        ExclusiveDataSource source = readingOwnWrites();
+        long number = nextNumber();
+        set.primary().execute("do get_lock('go on', 0)");
+        try (Connection held = ALICE.call(source::getConnection)) {
+            Statement call = held.createStatement();
+            call.setFetchSize(10);
+            call.execute("call rows_then_write(" + number + ")");
+            write(source, APP);
+            awaitReadsOn(source, APP, set.standbys());
+            set.standbys().forEach(set::pauseReplay);
+            set.primary().execute("do release_lock('go on')");
+            call.close();
+
+            assertThat(read(source, ALICE, number).found()).isTrue();
+        }
+    }
+
+    /** The option has the driver behave as it did before 3.5.10. */
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aLoginThatReadOnlyDoesNotBindStillCannotWriteOnAStandby(boolean driverPassesModeOn) throws Exception {
+        set.primary().execute("drop user if exists admin");
         set.primary().createUser("admin", PASSWORD);
         set.primary().execute("grant all on *.* to 'admin'@'%'", addNumberFunction());
         set.awaitReplay();
         ExclusiveDataSource source = open(
-                builder -> builder.replicas(true),
+                builder -> builder.replicas(true).property("readOnlyPropagatesToServer", "" + driverPassesModeOn),
                 PoolSettings.builder().defaultUser("admin", PASSWORD).nodes(set.nodes()));
         awaitReadsOn(source, APP, set.standbys());
         long number = nextNumber();
@@ -76,8 +108,8 @@ class MariaDbReplicasTest extends ReplicasContract {
                 for (boolean inTransaction : List.of(false, true)) {
                     assertThatThrownBy(() -> way.run(source, route, held -> {
                                 route.run(() -> held.setAutoCommit(!inTransaction));
-                                assertThat(portOf(held)).isIn(ports(set.standbys()));
-                                return query(held, "select add_number(" + number + ")");
+                                assertThat(route.call(() -> portOf(held))).isIn(ports(set.standbys()));
+                                return route.call(() -> query(held, "select add_number(" + number + ")"));
                             }))
                             .hasStackTraceContaining("READ ONLY transaction");
                 }

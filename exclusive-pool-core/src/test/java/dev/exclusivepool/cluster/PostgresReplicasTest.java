@@ -12,12 +12,17 @@ import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.ReplicaSet;
 import dev.exclusivepool.testing.SqlServer;
+import java.io.StringReader;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.postgresql.PGConnection;
+import org.postgresql.copy.CopyManager;
 
 class PostgresReplicasTest extends ReplicasContract {
     @Override
@@ -42,8 +47,48 @@ class PostgresReplicasTest extends ReplicasContract {
     }
 
     @Test
-    void aCommitThatDoesNotWaitForTheDiskIsReadBackToo() throws Exception {
-        ExclusiveDataSource source = withReplicas(builder -> builder.initialScript("set synchronous_commit = off"));
+    void aFunctionThatWasReplacedByOneThatWritesIsReadBack() throws Exception {
+        set.primary().execute("create function changing(bigint) returns bigint language sql stable as 'select $1'");
+        set.awaitReplay();
+        ExclusiveDataSource source = readingOwnWrites();
+        try (Connection held = source.getConnection()) {
+            ClusterFixture.query(held, "select changing(1)");
+            set.primary().execute(addNumberFunction().replace("add_number", "changing"));
+            set.awaitReplay();
+            set.standbys().forEach(set::pauseReplay);
+            Route caller = Route.client("caller");
+            long number = nextNumber();
+
+            caller.run(() -> ClusterFixture.query(held, "select changing(" + number + ")"));
+
+            assertThat(read(source, caller, number).found()).isTrue();
+        }
+    }
+
+    @Test
+    void aCopyThatCommitsItselfCountsWhileItsConnectionIsStillHeld() throws Exception {
+        ExclusiveDataSource source = readingOwnWrites();
+        try (Connection held = ALICE.call(source::getConnection)) {
+            CopyManager copy = held.unwrap(PGConnection.class).getCopyAPI();
+            // Time for the standbys to be known to have all that was written until now.
+            write(source, APP);
+            awaitReadsOn(source, APP, set.standbys());
+            set.standbys().forEach(set::pauseReplay);
+            long copied = nextNumber();
+
+            copy.copyIn("copy numbers (n) from stdin", new StringReader(copied + "\n"));
+
+            assertThat(read(source, ALICE, copied).found()).isTrue();
+        }
+        set.standbys().forEach(set::resumeReplay);
+        awaitReadsOn(source, ALICE, set.standbys());
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aCommitThatDoesNotWaitForTheDiskIsReadBackToo(boolean allWrites) throws Exception {
+        ExclusiveDataSource source =
+                withReplicas(builder -> builder.readAllWrites(allWrites).initialScript("set synchronous_commit = off"));
 
         for (int i = 0; i < 3; i++) {
             long number = write(source, ALICE);
@@ -130,14 +175,14 @@ class PostgresReplicasTest extends ReplicasContract {
         assertThatThrownBy(() -> write(source, tenant)).hasMessageContaining("has no user 'leaving'");
     }
 
-    /** With room for one connection, the primary is asked for its role over the tenant's. */
+    /** Each login says what its server is. */
     @Test
     void oneTenantsReadOnlyDatabaseDoesNotMakeThePrimaryAStandby() throws Exception {
         set.primary()
                 .execute("create database t_frozen", "alter database t_frozen set default_transaction_read_only = on");
         ExclusiveDataSource source = open(
                 builder -> builder.replicas(true).sharedLoginUrl(set.url().replace("/test", "/t_{user}")),
-                settings().nodes(set.nodes()).limiter(Pools.limiter(Caps.of(1, 1))));
+                settings().nodes(set.nodes()).limiter(Pools.limiter(Caps.of(2, 1))));
 
         assertThat(source.pool().execute(Route.user("frozen"), this::portOf))
                 .isEqualTo(set.primary().port());

@@ -7,6 +7,7 @@ import static dev.exclusivepool.cluster.ClusterFixture.eventually;
 import static dev.exclusivepool.cluster.ClusterFixture.query;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
 import dev.exclusivepool.Caps;
@@ -14,6 +15,7 @@ import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.NodeStatus.Role;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.engine.LogCapture;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.Relay;
@@ -21,12 +23,16 @@ import dev.exclusivepool.testing.SqlServer;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -77,6 +83,266 @@ abstract class ReplicasContract extends ReplicatedFixture {
             assertThat(way.run(source, APP, this::portOf)).isEqualTo(primary.port());
         }
         assertThat(read(source, Route.primary(), 0).port()).isEqualTo(primary.port());
+    }
+
+    /** As a controller does that loads a row in a read-only transaction, and then saves it. */
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aReadSeesEveryCommitOfAnotherInstanceAndUser(boolean autoCommit) throws Exception {
+        ExclusiveDataSource here = withReplicas();
+        ExclusiveDataSource there =
+                withReplicas(builder -> builder.autoCommit(autoCommit).maxLag(Duration.ofMinutes(5)));
+        SqlServer other = set.standbys().get(1);
+        for (int i = 0; i < 200; i++) {
+            if (i == 100) {
+                set.pauseReplay(set.standbys().get(0));
+            }
+            assertThat(read(there, APP, write(here, ALICE)).found()).isTrue();
+        }
+        awaitReadsOn(there, APP, List.of(other));
+
+        set.pauseReplay(other);
+        long number = write(here, ALICE);
+        long before = fallbacks(there);
+        assertThat(read(there, APP, number))
+                .isEqualTo(new Read(true, set.primary().port()));
+        assertThat(fallbacks(there)).isEqualTo(before + 1);
+        assertThat(read(there, APP.onReplica(), number).found())
+                .as("under the weaker rule")
+                .isFalse();
+    }
+
+    private static long fallbacks(ExclusiveDataSource source) {
+        return source.pool().statistics().readFallbacks().values().stream()
+                .mapToLong(n -> n)
+                .sum();
+    }
+
+    @Test
+    void eachTransactionOfAHeldConnectionIsFreshAndBeginsAtItsOwnFirstStatement() throws Exception {
+        ExclusiveDataSource source = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        try (Connection held = source.getConnection()) {
+            held.setReadOnly(true);
+            held.setAutoCommit(false);
+            held.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+            for (int i = 0; i < 20; i++) {
+                if (i == 15) {
+                    set.standbys().forEach(set::pauseReplay);
+                }
+                assertThat(query(held, "select count(*) from numbers where n = " + write(source, ALICE)))
+                        .isEqualTo("1");
+                held.commit();
+            }
+        }
+    }
+
+    @Test
+    void aConnectionThatIsPinnedToAStandbyFailsRatherThanReadsStaleRows() throws Exception {
+        ExclusiveDataSource source = withReplicas(builder -> builder.maxLag(Duration.ofMinutes(5)));
+        try (Connection held = source.getConnection()) {
+            held.setReadOnly(true);
+            held.createStatement().executeQuery("select 1").next();
+            set.standbys().forEach(set::pauseReplay);
+            String count = "select count(*) from numbers where n = " + write(source, ALICE);
+
+            assertThatThrownBy(() -> query(held, count)).isInstanceOf(SQLTransientException.class);
+        }
+    }
+
+    @Test
+    void nineReadsInTenRunOnStandbysBesideASteadyWriter() throws Exception {
+        ExclusiveDataSource source = withReplicas();
+        AtomicLong last = new AtomicLong(write(source, APP));
+        AtomicBoolean over = new AtomicBoolean();
+        Future<?> writer = background.submit(() -> {
+            while (!over.get()) {
+                last.set(write(source, APP));
+                Thread.sleep(5);
+            }
+            return null;
+        });
+        try {
+            // A round may be lost to a machine that gives the standbys no time.
+            eventually(() -> {
+                int onStandbys = 0;
+                for (int i = 0; i < 500; i++) {
+                    Read read = read(source, APP, last.get());
+                    if (!read.found()) {
+                        throw new IllegalStateException("A stale read on port " + read.port());
+                    }
+                    onStandbys += read.port() == set.primary().port() ? 0 : 1;
+                }
+                assertThat(onStandbys).isGreaterThanOrEqualTo(450);
+            });
+        } finally {
+            over.set(true);
+            writer.get();
+        }
+    }
+
+    @Test
+    void whileNothingIsWrittenAReadCostsOneMoreRoundTripAndThatIsToThePrimary() throws Exception {
+        try (Relay primary = Relay.to(set.primary());
+                Relay standby = Relay.to(set.standbys().get(0))) {
+            ExclusiveDataSource source =
+                    open(builder -> builder.replicas(true), settings().nodes(List.of(primary.node(), standby.node())));
+            awaitReadsOn(source, APP, set.standbys().subList(0, 1));
+            int reads = 200;
+            int start = standby.roundTrips();
+            portsOfReads(source, APP.onReplica(), reads);
+            int unchecked = standby.roundTrips() - start;
+            int atPrimary = primary.roundTrips();
+            int atStandby = standby.roundTrips();
+
+            portsOfReads(source, APP, reads);
+
+            // The rest are the questions that the clock puts.
+            assertThat(primary.roundTrips() - atPrimary).isBetween(reads, reads + 40);
+            assertThat(standby.roundTrips() - atStandby).isCloseTo(unchecked, within(40));
+            closePools();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aStandbyThatSharesItsAddressWithAFasterOneIsFoundOut(boolean allWrites) throws Exception {
+        SqlServer slow = set.standbys().get(1);
+        try (Relay address = Relay.to(set.standbys().get(0))) {
+            ExclusiveDataSource source = open(
+                    builder -> builder.replicas(true).readAllWrites(allWrites),
+                    settings().nodes(List.of(set.primary().node(), address.node())));
+            eventually(() ->
+                    assertThat(source.pool().nodes().get(address.node()).lag()).isNotNull());
+            address.redirect(slow);
+            awaitReadsOn(source, ALICE, List.of(slow));
+
+            set.pauseReplay(slow);
+            long number = write(source, ALICE);
+            awaitReadsOn(source, APP.forClient("idle"), List.of(set.primary()));
+
+            for (Way way : Way.values()) {
+                assertThat(way.run(source, ALICE.onReplica(), this::portOf))
+                        .isEqualTo(set.primary().port());
+            }
+            assertThat(read(source, ALICE, number).found()).isTrue();
+            closePools();
+        }
+    }
+
+    @Test
+    void aReadThatWasQueuedBeforeItsUsersWriteSeesItAndCountsOnlyIfItRuns() throws Exception {
+        SqlServer standby = set.standbys().get(0);
+        ExclusiveDataSource source = withCapOfFour(standby, builder -> builder.maxLag(Duration.ofMinutes(5)));
+        List<Connection> slow = fill(source, standby);
+        long number = nextNumber();
+        String count = "select count(*) from numbers where n = " + number;
+        Future<Read> read = background.submit(() -> read(source, ALICE.onReplica(), number));
+        Future<String> task = source.pool().submit(ALICE.onReplica(), connection -> query(connection, count));
+        Future<String> cancelled = source.pool().submit(ALICE.onReplica(), connection -> query(connection, count));
+        eventually(() -> assertThat(source.pool().counts().waiting()).isEqualTo(3));
+        long before = fallbacks(source);
+
+        set.pauseReplay(standby);
+        try (Connection writer = ALICE.call(source::getConnection)) {
+            insert(writer, number);
+        }
+        cancelled.cancel(true);
+        closeAll(slow);
+
+        assertThat(read.get().found()).isTrue();
+        assertThat(task.get()).isEqualTo("1");
+        assertThat(fallbacks(source)).isEqualTo(before + 2);
+    }
+
+    private ExclusiveDataSource withCapOfFour(SqlServer standby, UnaryOperator<ExclusiveDataSource.Builder> options) {
+        ExclusiveDataSource source = open(
+                builder -> options.apply(builder.replicas(true)),
+                settings()
+                        .nodes(List.of(set.primary().node(), standby.node()))
+                        .maximumPoolSize(8)
+                        .limiter(Pools.limiter(Caps.of(4, 4))));
+        awaitReadsOn(source, APP, List.of(standby));
+        return source;
+    }
+
+    /** Takes all that a cap of four leaves for work. */
+    private List<Connection> fill(ExclusiveDataSource source, SqlServer server) throws SQLException {
+        List<Connection> held = new ArrayList<>();
+        for (int i = 0; i < 3; i++) {
+            Connection connection = APP.on(server.node()).call(source::getConnection);
+            connection.setAutoCommit(false);
+            portOf(connection);
+            held.add(connection);
+        }
+        assertThat(source.pool().limiter().snapshot().nodes().get(server.node()).open())
+                .isEqualTo(4);
+        return held;
+    }
+
+    private static void closeAll(List<Connection> held) throws SQLException {
+        for (Connection connection : held) {
+            connection.close();
+        }
+    }
+
+    @Test
+    void aFullStandbyShowsNoFalseLagAndItsPromotionIsSeen() throws Exception {
+        SqlServer former = set.primary();
+        SqlServer standby = set.standbys().get(0);
+        SqlServer other = set.standbys().get(1);
+        ExclusiveDataSource source = withCapOfFour(standby, builder -> builder);
+        List<Connection> reports = fill(source, standby);
+
+        for (long start = System.nanoTime(); System.nanoTime() - start < 1_500_000_000; ) {
+            write(source, ALICE);
+            set.awaitReplay();
+        }
+        eventually(() -> assertThat(status(source, standby).lag()).isZero());
+
+        try (LogCapture log = new LogCapture()) {
+            set.promote(standby);
+            eventually(() -> assertThat(status(source, former).role()).isEqualTo(Role.FORMER_PRIMARY));
+            eventually(() -> assertThat(log.text())
+                    .contains("Writes have moved from " + former.node() + " to " + standby.node())
+                    .contains("The former primary " + former.node() + " still takes writes"));
+        }
+        closeAll(reports);
+        assertThat(has(standby, write(source, ALICE))).isTrue();
+        set.rejoin(other);
+    }
+
+    @Test
+    void aFullPrimaryNeitherHoldsUpReadsNorHidesLag() throws Exception {
+        SqlServer standby = set.standbys().get(0);
+        Duration maxLag = Duration.ofMillis(800);
+        ExclusiveDataSource source = withCapOfFour(standby, builder -> builder.maxLag(maxLag));
+        long number = write(source, ALICE);
+        List<Connection> jobs = fill(source, set.primary());
+        set.awaitReplay();
+
+        assertThat(read(source, ALICE, number)).isEqualTo(new Read(true, standby.port()));
+
+        set.pauseReplay(standby);
+        insert(jobs.get(0), nextNumber());
+        jobs.get(0).commit();
+        portOf(jobs.get(0));
+        eventually(() -> assertThat(status(source, standby).lag()).isGreaterThan(maxLag));
+        closeAll(jobs);
+    }
+
+    @Test
+    void withNoPrimaryTheMostAdvancedStandbyServesEvenTheWriter() throws Exception {
+        ExclusiveDataSource source = withReplicas();
+        SqlServer ahead = set.standbys().get(1);
+        set.pauseReplay(set.standbys().get(0));
+        long number = write(source, ALICE);
+        eventually(() -> assertThat(has(ahead, number)).isTrue());
+
+        set.primary().stop();
+
+        for (int i = 0; i < 10; i++) {
+            assertThat(read(source, ALICE, number)).isEqualTo(new Read(true, ahead.port()));
+        }
     }
 
     @Test
@@ -335,22 +601,22 @@ abstract class ReplicasContract extends ReplicatedFixture {
     }
 
     @Test
-    void capsAndTheSharedLoginHoldOnEveryNodeEvenWithRoomForOneConnection() throws Exception {
+    void capsAndTheSharedLoginHoldOnEveryNodeEvenWithRoomForOneWorker() throws Exception {
         List<Relay> relays = set.servers().stream().map(Relay::to).toList();
         try {
             ExclusiveDataSource source = open(
-                    builder -> builder.replicas(true).sharedLoginSetting("app.tenant"),
+                    builder -> builder.replicas(true).readAllWrites(false).sharedLoginSetting("app.tenant"),
                     PoolSettings.builder()
                             .defaultUser("app", PASSWORD)
                             .nodes(relays.stream().map(Relay::node).toList())
-                            .limiter(Pools.limiter(Caps.of(1, 1))));
+                            .limiter(Pools.limiter(Caps.of(2, 1))));
             awaitReadsOn(source, APP, set.standbys());
             List<Future<Boolean>> tenants = IntStream.range(0, 8)
                     .mapToObj(i -> background.submit(() -> workAsTenant(source, "tenant" + i, i % 2 == 0)))
                     .toList();
 
             assertThat(ClusterFixture.results(tenants)).containsOnly(true);
-            assertThat(relays).extracting(Relay::peak).containsOnly(1);
+            assertThat(relays).extracting(Relay::peak).containsOnly(2);
         } finally {
             closePools();
             relays.forEach(Relay::close);
@@ -421,7 +687,8 @@ abstract class ReplicasContract extends ReplicatedFixture {
                     .isEqualTo(set.primary().port());
             held.commit();
             portOf(held);
-            assertThatThrownBy(() -> Route.primary().call(() -> portOf(held))).hasMessageContaining("the primary");
+            assertThat(Route.primary().call(() -> portOf(held)))
+                    .isEqualTo(set.primary().port());
         }
     }
 

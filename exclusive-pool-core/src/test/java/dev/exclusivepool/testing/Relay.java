@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * all the others, so a client that closes one connection and then opens the next is never seen with two.
  */
 public final class Relay implements AutoCloseable {
-    private final InetSocketAddress target;
+    private volatile InetSocketAddress target;
     private final Selector selector;
     private final ServerSocketChannel listener;
     private final int port;
@@ -59,6 +59,11 @@ public final class Relay implements AutoCloseable {
         relay.thread.setDaemon(true);
         relay.thread.start();
         return relay;
+    }
+
+    /** New connections go to another server, as behind a load balancer. */
+    public void redirect(Server server) {
+        target = new InetSocketAddress(InetAddress.getLoopbackAddress(), server.port());
     }
 
     public int port() {

@@ -66,7 +66,7 @@ final class Balancer {
         }
         group.noteMove();
         if (user.pool.maximum.isFull()) {
-            tryClose(free); // The donor was a lookout, which has no place under the maximum.
+            tryClose(free); // The donor was another pool's.
         }
         if (!user.pool.maximum.isFull()) {
             slots.planFor(queue, behind);

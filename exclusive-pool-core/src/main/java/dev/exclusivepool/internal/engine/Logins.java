@@ -32,8 +32,17 @@ final class Logins {
     private final PoolNodes nodes;
     private final UserLookUps lookUps;
     private final Replenisher replenisher;
+    private final Questions questions;
 
-    Logins(Engine engine, Pool pool, Profiles profiles, PoolNodes nodes, UserLookUps lookUps, Replenisher replenisher) {
+    Logins(
+            Engine engine,
+            Pool pool,
+            Profiles profiles,
+            PoolNodes nodes,
+            UserLookUps lookUps,
+            Replenisher replenisher,
+            Questions questions) {
+        this.questions = questions;
         this.engine = engine;
         this.lock = engine.lock;
         this.slots = engine.slots;
@@ -137,7 +146,9 @@ final class Logins {
             Duration took = record.loginTime();
             lock.defer(() -> observer.loggedIn(node.name(), took));
         }
-        engine.dispatcher.ready(slot);
+        if (!questions.loggedIn(slot)) {
+            engine.dispatcher.ready(slot);
+        }
     }
 
     /** Only a new login shows that a caller's password still holds. */

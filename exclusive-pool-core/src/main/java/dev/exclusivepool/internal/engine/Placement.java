@@ -12,6 +12,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Which node a new connection should go to: one that answers and has room, with the fewest connections so far. */
 final class Placement {
+    /** Whom the connections that watch a node are counted for. No user has this name, since names are stripped. */
+    static final String MONITORS = " (monitor)";
+
     private static final double FAILING = 1e12;
     /** Other pools' connections only break a tie. */
     private static final double PER_OTHER_CONNECTION = 1e-6;
@@ -151,12 +154,17 @@ final class Placement {
 
     @GuardedBy(HELD)
     Limit limitOf(User user, PoolNode node) {
-        return capacity.user(node.limit, user.name);
+        return user.isLookout && node.isWatched() ? monitorsOn(node) : capacity.user(node.limit, user.name);
     }
 
-    /** Neither a lookout nor an attempt on a failing node may use up room that work on the pool's other nodes could use. */
+    @GuardedBy(HELD)
+    Limit monitorsOn(PoolNode node) {
+        return capacity.user(node.limit, MONITORS);
+    }
+
+    /** An attempt on a failing node must not use up room that work on the pool's other nodes could use. */
     @GuardedBy(HELD)
     static boolean needsPlaceInPool(User user, PoolNode node) {
-        return !(user.pool.hasSeveralNodes() && (user.isLookout || node.isFailing()));
+        return !(user.pool.hasSeveralNodes() && node.isFailing());
     }
 }

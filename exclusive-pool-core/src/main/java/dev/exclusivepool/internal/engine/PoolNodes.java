@@ -4,6 +4,7 @@ import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.exclusivepool.Caps;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.CloseReason;
@@ -25,8 +26,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One pool's nodes, and the groups that its policy makes of them. */
 final class PoolNodes {
-    /** @param questions reaches the node even while it gets no work */
-    record Entry(PoolNode node, NodeGroup pinned, NodeGroup questions) {}
+    record Entry(PoolNode node, NodeGroup pinned) {}
 
     final NodePolicy policy;
     final NodeGroup unpinned = new NodeGroup(null, false);
@@ -40,6 +40,7 @@ final class PoolNodes {
     /** For each standby: itself while it takes reads, and otherwise the primary. */
     private volatile Map<String, NodeGroup> standbyOrPrimary = Map.of();
 
+    private volatile Set<String> watched = Set.of();
     /** Until then, {@link #reads} is empty and costs nothing. */
     private volatile boolean hadStandby;
 
@@ -105,6 +106,19 @@ final class PoolNodes {
                 || layout.sites().contains(node.name());
     }
 
+    /** @throws IllegalArgumentException if the caps leave a watched node no place besides its monitor's */
+    void requireRoomToWatch(Caps caps) {
+        watched.forEach(name -> requireRoomToWatch(name, caps));
+    }
+
+    /** Likewise for one node, which the pool need not have yet. */
+    void requireRoomToWatch(String name, Caps caps) {
+        if (!watched.isEmpty() && !pool.isShutdown() && caps.enabled() && caps.forNode(name) < 2) {
+            throw new IllegalArgumentException("Pool '" + pool.name() + "' keeps one connection on " + name
+                    + " to watch its role, so that node's cap must be at least 2");
+        }
+    }
+
     /** The names are canonical. Nodes that the pool already has stay routable. */
     @GuardedBy(HELD)
     void use(NodeLayout layout, List<String> others) {
@@ -146,9 +160,7 @@ final class PoolNodes {
             all.computeIfAbsent(
                     name,
                     key -> new Entry(
-                            new PoolNode(++ids, engine.capacity.retainNode(key, ownCaps)),
-                            new NodeGroup(key, false),
-                            new NodeGroup(key, true)));
+                            new PoolNode(++ids, engine.capacity.retainNode(key, ownCaps)), new NodeGroup(key, false)));
         }
         entries = Collections.unmodifiableMap(all);
         listChanged();
@@ -230,7 +242,6 @@ final class PoolNodes {
         // Nobody will ask it again, so its holders could go on writing after a promotion.
         entry.node.setDuty(primary, false);
         entry.pinned.markRemoved();
-        entry.questions.markRemoved();
         forgetStandby(name);
         Failure gone =
                 new Failure(Reason.UNKNOWN_ROUTE, "Pool '" + pool.name() + "' no longer has the node " + name, null);
@@ -287,6 +298,7 @@ final class PoolNodes {
 
     @GuardedBy(HELD)
     private void follow(Duties decided) {
+        watched = decided.watched();
         for (Entry entry : entries()) {
             PoolNode node = entry.node;
             node.setDuty(
@@ -295,7 +307,6 @@ final class PoolNodes {
                     ? node.name() + " is drained"
                     : node.isFenced() ? node.name() + " has been replaced as the primary" : "";
             assign(entry.pinned, usable(List.of(node.name())), why);
-            assign(entry.questions, node.isDrained() ? List.of() : entry.questions.nodes(), why);
         }
         List<PoolNode> writers = usable(decided.unpinned());
         List<PoolNode> readers = usable(decided.reads());
@@ -342,13 +353,6 @@ final class PoolNodes {
         }
     }
 
-    /** Most nodes are never asked anything, so this group is empty until it is needed. */
-    @GuardedBy(HELD)
-    NodeGroup groupForQuestions(Entry entry) {
-        assign(entry.questions, List.of(entry.node), "");
-        return entry.questions;
-    }
-
     /** The pool has closed. */
     @GuardedBy(HELD)
     void release() {
@@ -358,7 +362,6 @@ final class PoolNodes {
         }
         for (Entry entry : entries()) {
             assign(entry.pinned, List.of(), "");
-            assign(entry.questions, List.of(), "");
             engine.capacity.releaseNode(entry.node.limit, ownCaps);
         }
     }

@@ -34,7 +34,7 @@ final class PoolParts {
         lookUps = new UserLookUps(engine, pool, profiles, users);
         replenisher = new Replenisher(engine, pool, profiles, nodes, users, lookUps);
         questions = new Questions(engine, pool, nodes, replenisher, lookUps);
-        jobs = new SlotJobs(engine, pool, new Logins(engine, pool, profiles, nodes, lookUps, replenisher));
+        jobs = new SlotJobs(engine, pool, new Logins(engine, pool, profiles, nodes, lookUps, replenisher, questions));
         diagnosis = new Diagnosis(engine);
         waitLimits = new WaitLimits(engine, pool, users, diagnosis);
         floodGuard = new FloodGuard(engine, pool, diagnosis);
@@ -42,6 +42,9 @@ final class PoolParts {
     }
 
     private @Nullable Integer ownCapOf(String name) {
+        if (name.equals(Placement.MONITORS)) {
+            return Capacity.UNBOUNDED;
+        }
         Object key = profiles.keyOf(name);
         User user = users.find(key);
         Integer cap = user == null ? null : user.cap();

@@ -153,13 +153,13 @@ final class Replenisher {
             return true;
         }
         User lookout = node.isResting(now) ? null : lookoutFor(node);
-        boolean inPool = !pool.hasSeveralNodes();
+        boolean inPool = !pool.hasSeveralNodes() && !node.isWatched();
         if (lookout != null
                 && !node.limit.isFull()
                 && !engine.placement.limitOf(lookout, node).isFull()
                 && !(inPool && pool.maximum.isFull())) {
             if (engine.agenda.requestCredentials(lookout, now)) {
-                engine.slots.plan(lookout, entry.questions(), node, inPool);
+                engine.slots.plan(lookout, entry.pinned(), node, inPool);
             }
             return true;
         }

@@ -5,9 +5,8 @@ import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
-/** Checks and closes connections in the background, and gives them their time for upkeep and questions. */
+/** Checks and closes connections in the background, and gives them their time for upkeep. */
 final class SlotJobs {
     private final Engine engine;
     private final EngineLock lock;
@@ -37,25 +36,23 @@ final class SlotJobs {
 
     @SuppressWarnings("GuardedBy") // the event that it returns takes the lock
     private Runnable check(Slot slot, SlotRecord record) {
-        OpenQuestion<?> question = record.question();
         SlotRecord.Check check = record.check();
         try {
-            Runnable answer = question == null ? null : question.put(slot.session());
             if (check == SlotRecord.Check.UPKEEP) {
                 slot.setUpkeepDue(false);
                 slot.session().upkeep();
-            } else if (question == null) {
+            } else {
                 slot.session().check(pool.settings.timeouts().validation());
             }
-            return () -> passed(slot, check, answer);
+            return () -> passed(slot, check);
         } catch (Throwable e) {
             Throwable failure = scrubbed(e, slot, record);
-            return () -> failed(slot, check, failure, question);
+            return () -> failed(slot, check, failure);
         }
     }
 
     @GuardedBy(HELD)
-    private void passed(Slot slot, SlotRecord.Check check, @Nullable Runnable answer) {
+    private void passed(Slot slot, SlotRecord.Check check) {
         endCheck(slot, check, true);
         // A keep-alive or a health check must not draw borrowers to a connection that the pool could do without.
         if (check == SlotRecord.Check.FOR_WAITER) {
@@ -64,22 +61,16 @@ final class SlotJobs {
             slot.setSuspect(true); // Upkeep need not have reached the server.
         }
         engine.dispatcher.ready(slot);
-        if (answer != null) {
-            lock.defer(answer);
-        }
     }
 
     @GuardedBy(HELD)
-    private void failed(Slot slot, SlotRecord.Check check, Throwable failure, @Nullable OpenQuestion<?> question) {
+    private void failed(Slot slot, SlotRecord.Check check, Throwable failure) {
         endCheck(slot, check, false);
         if (check == SlotRecord.Check.UPKEEP) {
             lock.defer(() -> log("look after", slot, failure));
             engine.slots.close(slot, CloseReason.UNCLEAN);
         } else {
             engine.slots.closeBroken(slot, failure);
-        }
-        if (question != null) {
-            lock.defer(() -> question.answer().completeExceptionally(failure));
         }
     }
 
@@ -110,7 +101,7 @@ final class SlotJobs {
         return () -> engine.slots.forget(slot);
     }
 
-    private static Throwable scrubbed(Throwable failure, Slot slot, SlotRecord record) {
+    static Throwable scrubbed(Throwable failure, Slot slot, SlotRecord record) {
         return Secrets.scrub(
                 failure,
                 Secrets.exceptPartsOf(

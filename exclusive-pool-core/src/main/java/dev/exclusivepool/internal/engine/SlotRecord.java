@@ -77,6 +77,10 @@ final class SlotRecord {
         return question;
     }
 
+    void beginCheck(Check check) {
+        this.check = check;
+    }
+
     void beginCheck(Check check, @Nullable OpenQuestion<?> question) {
         this.check = check;
         this.question = question;

@@ -59,6 +59,7 @@ final class Startup {
             }
         });
         registry.startTicking(parts);
+        parts.nodes.requireRoomToWatch(engine.capacity.caps());
     }
 
     private boolean discovers() {

@@ -9,7 +9,7 @@ import java.util.Set;
  * @param unpinned where work without a node runs; while this is empty, such work waits
  * @param reads where work that asks for a replica runs; while this is empty, it runs on {@code unpinned}
  * @param fenced nodes that get no work, pinned or not; connections in use there are closed under their holders
- * @param watched nodes that the policy keeps asking, where the pool therefore keeps a connection
+ * @param watched nodes that the policy keeps asking, where the pool therefore keeps a connection for that alone
  * @param whyNone while {@code unpinned} is empty, the reason, as a clause for an error
  */
 public record Duties(

@@ -6,8 +6,7 @@ import java.util.concurrent.CompletableFuture;
 /** What a pool lets its {@link NodePolicy} do. None of it may be called from {@link NodePolicy#decide}. */
 public interface NodeAccess {
     /**
-     * Puts a question to a node on a background thread, under the caps and ahead of waiting work. It takes any of the
-     * pool's connections there: an idle one, else the next that is returned, else a new one. The future fails if the node
+     * Puts a question to a node on a background thread, over a connection that is never lent. The future fails if the node
      * is or goes down, refuses the login or has no room, or if the pool closes. A question that throws ends its connection.
      */
     <T> CompletableFuture<T> ask(String node, Question<T> question);

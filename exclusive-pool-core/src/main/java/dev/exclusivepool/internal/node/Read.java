@@ -45,9 +45,7 @@ public final class Read {
     /** If not, the caller borrows from the primary. It may ask the server, and wait for it a few milliseconds. */
     public boolean mayRunOn(String node, String user, Session<?> session) {
         if (!policy.isStandby(node)) {
-            if (policy.isWriter(node)) {
-                fellBack();
-            }
+            got(node);
             return true;
         }
         // Only now, since its user may have written while it waited for the connection.
@@ -69,9 +67,11 @@ public final class Read {
         }
     }
 
-    /** It has got a connection to the primary. */
-    public void fellBack() {
-        router.fellBack(ReadFallback.OWN_WRITE);
+    /** Counts it as one that fell back, if it is going to run on the primary. */
+    public void got(String node) {
+        if (policy.isWriter(node)) {
+            router.fellBack(all == null && route.isReplica() ? ReadFallback.OWN_WRITE : ReadFallback.BEHIND);
+        }
     }
 
     private boolean reaches(String node, Server server, Mark needed) throws Exception {

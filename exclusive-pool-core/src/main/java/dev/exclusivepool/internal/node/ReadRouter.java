@@ -44,6 +44,11 @@ final class ReadRouter {
         }
     }
 
+    void countUnseen(String user, List<String> clientKeys, int change) {
+        users.countUnseen(user, change);
+        clientKeys.forEach(key -> clients.countUnseen(key, change));
+    }
+
     long lastWrite(Route route, String user) {
         String client = route.clientKey();
         return client == null ? users.lastOf(user) : clients.lastOf(client);

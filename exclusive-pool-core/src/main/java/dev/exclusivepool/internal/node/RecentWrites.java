@@ -15,6 +15,13 @@ final class RecentWrites {
     /** The latest write that found no room, and therefore counts as everyone's. */
     private final AtomicLong overflow = new AtomicLong(NEVER);
 
+    /** How many connections of each writer may commit at any moment, without the pool's seeing it. */
+    private final ConcurrentHashMap<String, Integer> unseen = new ConcurrentHashMap<>();
+
+    void countUnseen(String writer, int change) {
+        unseen.merge(writer, change, (count, more) -> count + more == 0 ? null : count + more);
+    }
+
     void note(String writer, long now) {
         // The map would take a lock, for which all threads of a steady writer would queue.
         AtomicLong known = times.get(writer);
@@ -33,6 +40,9 @@ final class RecentWrites {
     }
 
     long lastOf(String writer) {
+        if (unseen.containsKey(writer)) {
+            return Long.MAX_VALUE;
+        }
         AtomicLong time = times.get(writer);
         return Math.max(time == null ? NEVER : time.get(), overflow.get());
     }

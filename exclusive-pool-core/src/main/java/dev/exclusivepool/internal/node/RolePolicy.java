@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
@@ -163,7 +164,7 @@ public final class RolePolicy implements NodePolicy {
         long asked = access.now();
         List<Peer> chosen;
         synchronized (this) {
-            chosen = roster.ofInterest().stream()
+            chosen = roster.reachable().stream()
                     .filter(peer -> !peer.asking && which.test(peer))
                     .toList();
             for (Peer peer : chosen) {
@@ -315,6 +316,13 @@ public final class RolePolicy implements NodePolicy {
         reads.wrote(user, clientKeys, now());
     }
 
+    /** Until the result is run, the writer may commit without the pool's seeing it, and so counts as having just written. */
+    public Runnable mayCommitUnseen(String user, List<String> clientKeys) {
+        List<String> keys = List.copyOf(clientKeys);
+        reads.countUnseen(user, keys, 1);
+        return () -> reads.countUnseen(user, keys, -1);
+    }
+
     @Override
     public boolean followsClients() {
         return replicas;
@@ -344,38 +352,52 @@ public final class RolePolicy implements NodePolicy {
     /** A primary that has just died fails one question on its connection, and is known to be down after the next. */
     private @Nullable Mark awaitMark(long deadline) {
         NodeAccess access = pool;
+        CompletableFuture<@Nullable Mark> answer = null;
         int failures = 0;
-        while (access != null && !access.needsPrimary() && failures < 3 && deadline - System.nanoTime() >= 0) {
+        while (access != null
+                && !access.needsPrimary()
+                && !Thread.currentThread().isInterrupted()) {
             Rotation now = reads.rotation();
-            if (now.members().isEmpty() || Thread.currentThread().isInterrupted()) {
-                return null;
-            }
-            if (now.leaderless()) {
+            long left = Math.min(deadline - System.nanoTime(), BUSY_INTERVAL);
+            if (now.members().isEmpty() || left < 0) {
+                break;
+            } else if (now.leaderless()) {
                 return new Mark(
                         now.history(),
                         Log.at(Standbys.furthest(now.members())
                                 .get(0)
                                 .replayed()
                                 .reached()));
-            }
-            if (now.primary() == null) {
-                await(() -> !reads.rotation().equals(now), Duration.ofNanos(deadline - System.nanoTime()));
-                continue;
-            }
-            failures++;
-            try {
-                Mark mark = index.next().get(deadline - System.nanoTime(), NANOSECONDS);
-                if (mark != null) {
-                    return mark;
+            } else if (now.primary() == null) {
+                await(() -> !reads.rotation().equals(now), Duration.ofNanos(left));
+            } else if (failures > 2) {
+                break;
+            } else {
+                answer = answer == null ? index.next() : answer;
+                if (isDone(answer, left)) {
+                    Mark mark = answer.join();
+                    if (mark != null) {
+                        return mark;
+                    }
+                    answer = null;
+                    failures++;
                 }
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
-                return null;
-            } catch (ExecutionException | TimeoutException e) {
-                return null;
             }
         }
         return null;
+    }
+
+    /** An interrupt ends the wait, and is kept. */
+    private static boolean isDone(Future<?> answer, long nanos) {
+        try {
+            answer.get(nanos, NANOSECONDS);
+            return true;
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            return false;
+        } catch (ExecutionException | TimeoutException e) {
+            return false;
+        }
     }
 
     private CompletableFuture<@Nullable Mark> askPrimary() {
@@ -402,7 +424,7 @@ public final class RolePolicy implements NodePolicy {
         return standbys.contains(node);
     }
 
-    public synchronized boolean isWriter(String node) {
+    synchronized boolean isWriter(String node) {
         return roster.writers().stream().anyMatch(peer -> peer.name.equals(node));
     }
 
@@ -412,7 +434,7 @@ public final class RolePolicy implements NodePolicy {
 
     /** When the route's client or user last wrote, as far as that still matters. */
     public long lastWrite(Route route, String user) {
-        return reads.lastWrite(route, user);
+        return Math.min(reads.lastWrite(route, user), now());
     }
 
     /**

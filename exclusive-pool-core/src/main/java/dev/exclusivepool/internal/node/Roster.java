@@ -119,7 +119,7 @@ final class Roster {
                         .stream().map(peer -> peer.name).toList(),
                 rotation.members().stream().map(Member::node).toList(),
                 names(Peer::isFormer),
-                names(this::isWatched),
+                Set.copyOf(peers.keySet()),
                 writers.isEmpty() ? whyNone() : "every node that takes writes is drained");
     }
 
@@ -191,16 +191,9 @@ final class Roster {
         return names(peer -> peer.isFormer() && peer.current() != null && !peer.isReplica());
     }
 
-    /** A writable site that stands by is an equal. It has no promotion to wait for, and needs no connection. */
-    private boolean isWatched(Peer peer) {
-        return maxLag != null || election.isSeated(peer) || peer.isReplica() || peer.isFormer();
-    }
-
-    /** The nodes that must be asked now and then. */
-    List<Peer> ofInterest() {
-        return peers.values().stream()
-                .filter(peer -> !peer.out && (isWatched(peer) || peer.current() == null || isOverdue(peer)))
-                .toList();
+    /** The nodes that can be asked. */
+    List<Peer> reachable() {
+        return peers.values().stream().filter(peer -> !peer.out).toList();
     }
 
     /** Whether an election waits for the node's answer. */

@@ -105,12 +105,16 @@ final class Books {
         User owner = engine.slots.ownerOf(slot);
         require(List.of(owner.slots()).contains(slot) == holds, "a user's slots have drifted");
         require(
-                slot.user().equals(owner.name) && owner.name.equals(slot.place.user().user),
+                slot.user().equals(owner.name)
+                        && (owner.name.equals(slot.place.user().user)
+                                || (owner.isLookout && Placement.MONITORS.equals(slot.place.user().user))),
                 "a slot is counted for another user");
         require(!slot.isFree() || (slot.phase() == Slot.Phase.OPEN && slot.retiring() == null), "free but unusable");
         require(!slot.isFree() || slot.isListed(), "a free slot cannot be found");
         require(!slot.isFree() || !slot.place.isOver(), "a connection is free above a limit");
-        require(!slot.isWithEngine() || slot.phase() != Slot.Phase.OPEN, "the engine has kept a slot");
+        require(
+                !slot.isWithEngine() || slot.phase() != Slot.Phase.OPEN || owner.isLookout,
+                "the engine has kept a slot");
         require(limits.contains(slot.place.user()) && limits.contains(slot.place.node), "a slot's limit is forgotten");
         for (Limit limit : List.of(slot.place.user(), slot.place.node, slot.pool.maximum)) {
             if (slot.place.isUnder(limit)) {
@@ -125,15 +129,8 @@ final class Books {
         Set<RouteQueue> queues = engine.queues.of(pool);
         anyWantsReturns |=
                 !queues.isEmpty() || pool.stage() == Pool.Stage.DRAINING || (pool.isSuspended() && !pool.isShutdown());
-        require(
-                pool.waiting()
-                        == queues.stream()
-                                .filter(queue -> !queue.group.forQuestions)
-                                .mapToInt(RouteQueue::size)
-                                .sum(),
-                "the pool's waiters have drifted");
+        require(pool.waiting() == queues.stream().mapToInt(RouteQueue::size).sum(), "the pool's waiters have drifted");
         for (PoolNodes.Entry entry : parts.nodes.entries()) {
-            anyWantsReturns |= !entry.node().questions().isEmpty();
             require(
                     entry.node().slots()
                             == engine.slots.of(pool).stream()

@@ -59,8 +59,8 @@ class NodePolicyTest extends Simulation {
     }
 
     @Test
-    void questionsGoAheadOfWaitersAndTakeNoPlaceFromWork() {
-        caps(1, 1);
+    void questionsHaveAConnectionOutsideTheMaximumAndTheUsersCaps() {
+        caps(2, 1);
         var pool = open(1);
         Clients load = loop(pool, Route.open(), 50, 10, 0);
         for (int round = 0; round < 20; round++) {
@@ -72,12 +72,56 @@ class NodePolicyTest extends Simulation {
             pass(90);
         }
         assertThat(load.done()).isEqualTo(200);
-        assertThat(cluster.logins("*")).isEqualTo(3);
+        assertThat(cluster.logins("*")).isEqualTo(4);
         assertThat(pool.counts().current()).isOne();
         var read = query(pool, Route.replica(), 0);
         pass(300);
         assertThat(read).isCompletedWithValue("b");
-        assertThat(cluster.peak("b")).isOne();
+        assertThat(cluster.peak("b")).isEqualTo(2);
+    }
+
+    @Test
+    void aFullNodeIsAskedAtOnceEvenAfterItsMonitorHasBeenReplaced() {
+        caps(4, 4);
+        var pool = open(b -> b.count(8).maxLifetime(Duration.ofSeconds(30)));
+        var first = access.ask("a", session -> 1);
+        var jobs = queries(pool, Route.open(), 8, 200_000);
+        pass(100);
+        assertThat(first).as("while idle connections fill the cap").isCompleted();
+
+        pass(100_000);
+        var later = access.ask("a", session -> 2);
+        pass(1);
+
+        assertThat(later).isCompletedWithValue(2);
+        assertThat(jobs).noneMatch(job -> job.isDone());
+        assertThat(pool.counts().active()).isEqualTo(3);
+        assertThat(cluster.peak("a")).isEqualTo(4);
+    }
+
+    @Test
+    void workComesFirstWhereTheMonitorsOfSeveralPoolsWouldFillTheCap() {
+        caps(2, 2);
+        open(b -> b.minimumPoolSize(1).maximumPoolSize(1));
+        var first = access.ask("b", session -> 1);
+        var pool = open(1);
+        var second = access.ask("b", session -> 1);
+        pass(2000);
+        assertThat(List.of(first, second)).allMatch(answer -> answer.getNow(0) == 1);
+
+        var read = query(pool, Route.replica(), 0);
+        pass(500);
+
+        assertThat(read).isCompletedWithValue("b");
+        assertThat(cluster.peak("b")).isEqualTo(2);
+    }
+
+    @Test
+    void aNodeCapOfOneIsRefused() {
+        caps(1, 1);
+
+        assertThatIllegalArgumentException().isThrownBy(() -> open(1)).withMessageContaining("must be at least 2");
+        assertThat(cluster.open("*")).isZero();
     }
 
     @Test
@@ -106,8 +150,8 @@ class NodePolicyTest extends Simulation {
     }
 
     @Test
-    void aLookoutAtTheUsersCapKeepsNoReaderFromItsStandby() {
-        caps(1, 1);
+    void aMonitorKeepsNoReaderFromItsStandby() {
+        caps(2, 1);
         var pool = open(1);
         decide(List.of("a"), List.of("b", "c"), Set.of());
         Clients reader = loop(pool, Route.replica(), 1, 1, 1);
@@ -131,21 +175,6 @@ class NodePolicyTest extends Simulation {
         assertThat(reader.longestMillis()).isOne();
         assertThat(List.of(reader.doneOn("b"), reader.doneOn("c"))).containsExactly(500, 500);
         assertThat(List.of(cluster.logins("b"), cluster.logins("c"))).containsExactly(1, 1);
-    }
-
-    @Test
-    void aStandbyGetsTheReadsThatItMissedWhileItWasAsked() {
-        var pool = open(b -> b.minimumPoolSize(1).maximumPoolSize(6));
-        decide(List.of("a"), List.of("b", "c"), Set.of());
-        Clients reader = loop(pool, Route.replica(), 1, 1, 0);
-        pass(100);
-
-        var answer = access.ask("c", session -> ((Connection) session).query(Duration.ofMillis(200)));
-        pass(500);
-
-        assertThat(answer).isCompletedWithValue("c");
-        assertThat(reader.longestMillis()).isOne();
-        assertThat(List.of(reader.doneOn("b"), reader.doneOn("c"))).containsExactly(300, 300);
     }
 
     @ParameterizedTest

@@ -108,7 +108,7 @@ class ReplicaWalkTest extends Simulation {
 
     private void open(int seed) {
         random.setSeed(seed * 15_485_863L);
-        caps(1 + random.nextInt(5), 1 + random.nextInt(3));
+        caps(2 + random.nextInt(5), 1 + random.nextInt(3));
         USERS.forEach(user -> known.put(user, profile()));
         servers.primary = any(NODES);
         Duration login = Duration.ofMillis(5 + random.nextInt(30));
@@ -186,7 +186,7 @@ class ReplicaWalkTest extends Simulation {
                     pool.drainNode(node, true);
                 }
             }
-            case 14 -> caps(1 + random.nextInt(5), 1 + random.nextInt(3));
+            case 14 -> caps(2 + random.nextInt(5), 1 + random.nextInt(3));
             case 15, 16, 17, 18, 19, 20, 21 -> write(client, user);
             case 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33 -> readBack(client, user);
             default -> pass(any(List.of(1, 10, 60, 300, 900)));

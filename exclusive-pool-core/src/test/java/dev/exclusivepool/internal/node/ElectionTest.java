@@ -192,10 +192,10 @@ class ElectionTest {
     }
 
     @Test
-    void equalSitesAreTakenInOrderAndKeptWithoutBeingWatched() {
+    void equalSitesAreTakenInOrderAndKept() {
         FakeNodes nodes = FakeNodes.sites(List.of("a"), "c", "b");
         List.of("a", "b", "c").forEach(node -> nodes.set(node, Reading.plain(true)));
-        assertThat(nodes.start().duties.watched()).containsExactly("a");
+        assertThat(nodes.start().duties.watched()).containsExactlyInAnyOrder("a", "b", "c");
 
         nodes.stop("a").pass(101).logIn("a", Reading.plain(true)).pass(5000);
         assertThat(nodes.duties.unpinned()).containsExactly("c");

@@ -1,16 +1,11 @@
 package dev.exclusivepool.internal.jdbc.db;
 
-import dev.exclusivepool.internal.jdbc.db.mysql.MySqlFamilyRole;
-import dev.exclusivepool.internal.jdbc.db.postgres.PostgresRole;
 import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.Reading.Log;
 import java.sql.Connection;
-import java.sql.DatabaseMetaData;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.List;
-import java.util.Locale;
 import java.util.Optional;
 
 /** One way to ask a server what it is. None needs a privilege, and none begins a transaction for the next holder. */
@@ -20,17 +15,6 @@ public interface RoleQuery {
     RoleQuery METADATA = connection -> Reading.plain(!connection.getMetaData().isReadOnly());
 
     Reading read(Connection connection) throws SQLException;
-
-    static List<RoleQuery> candidates(DatabaseMetaData server, boolean usersOwnUrl) throws SQLException {
-        String name =
-                (server.getDatabaseProductName() + " " + server.getDatabaseProductVersion()).toLowerCase(Locale.ROOT);
-        if (name.startsWith("postgresql")) {
-            return PostgresRole.queries(usersOwnUrl);
-        }
-        return name.contains("mariadb") || name.startsWith("mysql")
-                ? MySqlFamilyRole.queries(server)
-                : List.of(METADATA);
-    }
 
     /** Whether a standby may take a write all the same, as from a privileged login. */
     default boolean mayTakeWritesAsStandby() {

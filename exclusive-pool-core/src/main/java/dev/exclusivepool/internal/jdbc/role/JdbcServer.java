@@ -14,7 +14,7 @@ import java.util.Optional;
 record JdbcServer(Askable session, Duration timeout) implements Server {
     @Override
     public Reading role() throws SQLException {
-        return session.readRole(timeout);
+        return session.ask(timeout, requireNonNull(session.roleWatch()).query::read);
     }
 
     @Override

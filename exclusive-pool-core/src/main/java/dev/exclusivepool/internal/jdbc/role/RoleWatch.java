@@ -1,5 +1,6 @@
 package dev.exclusivepool.internal.jdbc.role;
 
+import static dev.exclusivepool.internal.jdbc.sql.Effects.CALLS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
@@ -10,8 +11,9 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.jdbc.db.Database;
+import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
-import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.RolePolicy;
 import dev.exclusivepool.internal.node.Server;
 import java.sql.Connection;
@@ -20,20 +22,17 @@ import java.sql.SQLNonTransientException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Tells the policy what happens on one connection. Its fields are plain, since a connection has one holder at a time. */
 public final class RoleWatch {
-    /** MariaDB's and MySQL's read_only and read-only mode, H2's, SQL Server's and Oracle's read-only database. */
-    private static final Set<Integer> READ_ONLY_CODES = Set.of(1290, 1836, 90097, 3906, 16000);
-
     final RoleQuery query;
     final Server.Memory memory = new Server.Memory();
 
     private final RolePolicy policy;
     private final Login login;
     private final Connection connection;
+    private final Database database;
     private final String defaultUser;
     private final boolean notesWrites;
 
@@ -42,27 +41,22 @@ public final class RoleWatch {
 
     private final List<String> clients = new ArrayList<>(2);
 
+    /** It has a procedure that may still be running, or a driver's object such as that for COPY. */
+    private boolean runsUnseen;
+
+    private @Nullable Runnable endUnseen;
     private boolean guarded;
     private boolean guardHolds;
 
     RoleWatch(
-            RolePolicy policy,
-            Login login,
-            Connection connection,
-            RoleQuery query,
-            String defaultUser,
-            boolean notesWrites) {
+            RolePolicy policy, Login login, Dialect dialect, RoleQuery query, String defaultUser, boolean notesWrites) {
         this.policy = policy;
         this.login = login;
-        this.connection = connection;
+        this.connection = dialect.connection;
+        this.database = dialect.database;
         this.query = query;
         this.defaultUser = defaultUser;
         this.notesWrites = notesWrites;
-    }
-
-    /** Asks the server, and leaves the session as it was. */
-    public Reading read() throws SQLException {
-        return query.read(connection);
     }
 
     /** Whether this is a standby that would take a write from the login, unless the session is read-only. */
@@ -80,7 +74,8 @@ public final class RoleWatch {
             guard(isUnguardedStandby(borrowedUnder));
         }
         // SQL that ends a transaction does not show what it wrote before that, and MariaDB's definitions end one.
-        if ((effects & (WRITES | DOUBT | MAY_WRITE | DRAWS_KEY | ENDS)) == 0) {
+        // A routine may have been replaced by one that writes.
+        if ((effects & (WRITES | DOUBT | MAY_WRITE | CALLS | DRAWS_KEY | ENDS)) == 0) {
             return;
         }
         boolean surely = (effects & WRITES) != 0 || (effects & (ENDS | TRANSACTION_SQL)) == ENDS;
@@ -94,8 +89,12 @@ public final class RoleWatch {
             return;
         }
         writer = login.shared() ? Objects.requireNonNullElse(borrowedUnder.userName(), defaultUser) : login.user();
+        runsUnseen |= (effects & (DOUBT | MAY_WRITE)) != 0;
         addClient(borrowedUnder.clientKey());
         addClient(Route.bound().clientKey());
+        if (runsUnseen) {
+            afterAnswer(true);
+        }
     }
 
     /** Only the server can tell whether a routine writes. A reset may have undone the mode since the last transaction. */
@@ -125,15 +124,22 @@ public final class RoleWatch {
             return;
         }
         policy.wrote(user, clients);
+        // After the write has been noted, and the new count before the old ends, so that there is no gap.
+        Runnable former = endUnseen;
+        endUnseen = more && runsUnseen ? policy.mayCommitUnseen(user, clients) : null;
+        if (former != null) {
+            former.run();
+        }
         if (!more) {
             writer = null;
+            runsUnseen = false;
             clients.clear();
         }
     }
 
     /** A refused write makes the pool ask the server, unless the caller's own read-only mode explains it. */
     public void failed(SQLException failure) {
-        if (!"25006".equals(failure.getSQLState()) && !READ_ONLY_CODES.contains(failure.getErrorCode())) {
+        if (!"25006".equals(failure.getSQLState()) && !database.isReadOnlyError(failure.getErrorCode())) {
             return;
         }
         try {

@@ -4,6 +4,7 @@ import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.EqualSites;
 import dev.exclusivepool.internal.node.NodePolicy;
@@ -11,7 +12,6 @@ import dev.exclusivepool.internal.node.Read;
 import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.RolePolicy;
 import java.sql.Connection;
-import java.sql.DatabaseMetaData;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.sql.SQLTransientConnectionException;
@@ -101,9 +101,7 @@ public final class Roles {
             return lease;
         }
         lease = lender.borrow(route.onPrimary(), System.nanoTime() - begun);
-        if (policy.isWriter(lease.node())) {
-            read.fellBack();
-        }
+        read.got(lease.node());
         return lease;
     }
 
@@ -133,26 +131,21 @@ public final class Roles {
         Lease borrow(Route route, long waitedNanos);
     }
 
-    public @Nullable RoleWatch loggedIn(Login login, dev.exclusivepool.internal.jdbc.db.Dialect dialect)
-            throws SQLException {
-        return loggedIn(login, dialect.connection);
-    }
-
     /**
      * Reads the role through a new connection, before it is lent.
      *
      * @return null if the pool has no use for roles
      * @throws SQLException with state 42000 if the server cannot serve as a primary or standby
      */
-    public @Nullable RoleWatch loggedIn(Login login, Connection connection) throws SQLException {
+    public @Nullable RoleWatch loggedIn(Login login, Dialect dialect) throws SQLException {
         if (policy == null) {
             return null;
         }
-        DatabaseMetaData server = connection.getMetaData();
-        String product = server.getDatabaseProductName();
+        Connection connection = dialect.connection;
+        String product = connection.getMetaData().getDatabaseProductName();
         boolean needsPositions = replicas && policy.hasRole(login.node());
         SQLException refusal = null;
-        for (RoleQuery query : RoleQuery.candidates(server, login.url() != null)) {
+        for (RoleQuery query : dialect.database.roleQueries(connection, login.url() != null)) {
             if (needsPositions && !(query instanceof RoleQuery.WithPositions)) {
                 break;
             }
@@ -161,7 +154,7 @@ public final class Roles {
                 Reading reading = query.read(connection);
                 policy.loggedIn(login.node(), reading, from);
                 return new RoleWatch(
-                        policy, login, connection, query, settings.users().defaultName(), readYourWrites);
+                        policy, login, dialect, query, settings.users().defaultName(), readYourWrites);
             } catch (SQLException e) {
                 if (!isLasting(e)) {
                     throw e;
@@ -193,8 +186,7 @@ public final class Roles {
                 policy.bookmark(written, route.bookmark(), settings.timeouts().connection());
         if (bookmark == null) {
             throw new SQLTransientConnectionException(
-                    "No bookmark could be taken: the primary is down, or none of its connections came free in time",
-                    "08001");
+                    "No bookmark could be taken: the primary is down, or did not answer in time", "08001");
         }
         return bookmark;
     }
