@@ -8,8 +8,9 @@ import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.jdbc.JdbcPool;
 import dev.exclusivepool.internal.jdbc.JdbcSettings;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.db.Setting;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.role.Roles;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
@@ -260,7 +261,7 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
     public int getLoginTimeout() {
         return opened == null
                 ? 0
-                : SessionSetup.seconds(pool().settings().timeouts().connection());
+                : Timeouts.seconds(pool().settings().timeouts().connection());
     }
 
     /** Has no effect: the pool's settings bound every wait. */
@@ -469,8 +470,7 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
                 throw new IllegalArgumentException(
                         "network-timeout must not be negative, but is " + timeout.toMillis() + "ms");
             }
-            settings.compute(
-                    Setting.NETWORK_TIMEOUT, (key, old) -> timeout.isZero() ? null : SessionSetup.millis(timeout));
+            settings.compute(Setting.NETWORK_TIMEOUT, (key, old) -> timeout.isZero() ? null : Timeouts.millis(timeout));
             return this;
         }
 

@@ -1,6 +1,6 @@
 package dev.exclusivepool.boot;
 
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.jdbc.DatabaseDriver;

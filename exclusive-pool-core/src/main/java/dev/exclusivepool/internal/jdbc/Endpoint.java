@@ -3,9 +3,8 @@ package dev.exclusivepool.internal.jdbc;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.internal.jdbc.db.Databases;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
-import dev.exclusivepool.internal.jdbc.net.Database;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Nodes;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Nodes;
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
 import dev.exclusivepool.internal.jdbc.session.Dialects;
 import java.sql.Connection;
@@ -52,8 +51,9 @@ final class Endpoint {
     private Driver findDriver(@Nullable String className) {
         String whole = url.text().replace(Nodes.PLACEHOLDER, "1");
         // At first without the options, because a driver may log a URL that it cannot read.
-        String sample =
-                url.kind.logsBadUrls() && whole.contains("://") ? url.address.replace(Nodes.PLACEHOLDER, "1") : whole;
+        String sample = url.database.logsBadUrls() && whole.contains("://")
+                ? url.address.replace(Nodes.PLACEHOLDER, "1")
+                : whole;
         try {
             Driver found = className == null ? DriverManager.getDriver(sample) : load(className);
             if (found.acceptsURL(sample) && found.acceptsURL(whole)) {
@@ -90,12 +90,8 @@ final class Endpoint {
             return null;
         }
         return WireSocketFactory.sees(driver.getClass(), WireSocketFactory.class)
-                ? url.kind.socketFactory(url, nodes.hosts(), driver)
+                ? url.database.socketFactory(url, nodes.hosts(), driver)
                 : null;
-    }
-
-    Database database() {
-        return url.database;
     }
 
     /** What, if anything, makes the driver log in without the password that it is given. */
@@ -119,7 +115,7 @@ final class Endpoint {
     }
 
     Duration loginTimeout(Duration pools) {
-        String key = url.kind.loginTimeoutOption();
+        String key = url.database.loginTimeoutOption();
         String own = key == null ? null : option(key);
         long millis = own != null && own.matches("\\d{1,6}(\\.\\d+)?") ? (long) (Double.parseDouble(own) * 1000) : 0;
         return millis > 0 && millis < pools.toMillis() ? Duration.ofMillis(millis) : pools;
@@ -131,7 +127,7 @@ final class Endpoint {
         Properties all = new Properties();
         all.putAll(properties);
         all.putAll(ownProperties(timeout));
-        Stream.ofNullable(url.kind.loginTimeoutOption()).forEach(key -> all.put(key, "0"));
+        Stream.ofNullable(url.database.loginTimeoutOption()).forEach(key -> all.put(key, "0"));
         all.putAll(url.loginProperties(
                 credentials.userId().isEmpty() ? null : credentials.userId(),
                 credentials.password().isEmpty() && mayLookUpPassword ? null : credentials.password()));
@@ -145,7 +141,7 @@ final class Endpoint {
     /** Those that the application has not set itself. */
     private Map<String, String> ownProperties(Duration timeout) {
         Map<String, String> own =
-                new HashMap<>(url.kind.driverProperties(url, timeout, timeout.dividedBy(nodes.hosts())));
+                new HashMap<>(url.database.driverProperties(url, timeout, timeout.dividedBy(nodes.hosts())));
         if (socketFactory != null) {
             own.put("socketFactory", socketFactory);
             own.remove(SOCKET_TIMEOUT);
@@ -162,10 +158,6 @@ final class Endpoint {
         if (!connection.getAutoCommit()) {
             connection.setAutoCommit(true);
         }
-        return Databases.confirm(url.kind, connection).open(connection);
-    }
-
-    boolean isInMemory() {
-        return database() == Database.H2 && url.address.matches(".*[:/]mem:.*");
+        return Databases.confirm(url.database, connection).open(connection);
     }
 }

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.jdbc;
 
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Nodes;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Nodes;
 import java.lang.ref.WeakReference;
 import java.util.HashMap;
 import java.util.Map;
@@ -41,7 +41,7 @@ final class Endpoints {
     }
 
     private Endpoint create(String url) {
-        boolean sameDriver = new JdbcUrl(url).kind == main.url.kind;
+        boolean sameDriver = new JdbcUrl(url).database == main.url.database;
         return new Endpoint(url, sameDriver ? settings.driverClassName() : null, settings.properties(), noticed);
     }
 

@@ -1,19 +1,19 @@
 package dev.exclusivepool.internal.jdbc;
 
 import dev.exclusivepool.Connector;
+import dev.exclusivepool.Connector.Login;
+import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Link;
 import dev.exclusivepool.internal.jdbc.db.Setting;
-import dev.exclusivepool.internal.jdbc.db.h2.InMemoryDatabases;
 import dev.exclusivepool.internal.jdbc.handle.Answers;
 import dev.exclusivepool.internal.jdbc.handle.JdbcSession;
 import dev.exclusivepool.internal.jdbc.handle.RouteGuard;
 import dev.exclusivepool.internal.jdbc.isolation.Isolation;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Link;
-import dev.exclusivepool.internal.jdbc.net.Nodes;
 import dev.exclusivepool.internal.jdbc.net.Wire;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import dev.exclusivepool.internal.jdbc.role.Roles;
@@ -177,15 +177,12 @@ final class JdbcConnector implements Connector<Connection> {
             throws SQLException {
         Dialect dialect = endpoint.dialectOf(connection);
         // This also keeps the endpoint for as long as the connection lives.
-        Link.Relogin again = () -> connect(endpoint, login, login.timeout());
-        if (endpoint.isInMemory()) {
-            String name = endpoint.url.address.replace(Nodes.PLACEHOLDER, login.node());
-            InMemoryDatabases.keep(name, this, dialect, again::connect);
-        }
+        Link link = new Link(login, endpoint.url, socket, () -> connect(endpoint, login, login.timeout()));
+        dialect.database.keepFor(this, link, dialect);
         String script = jdbc.userScripts().get(login.shared() ? settings.users().defaultName() : login.user());
         SessionSetup setup = script == null ? jdbc.setup() : jdbc.setup().withScript(script);
         return new JdbcSession(
-                new Link(login, endpoint.url, socket, again),
+                link,
                 endpoint.dialects,
                 dialect,
                 endpoint.url.livesInItsConnection() ? setup.withoutReset() : setup,
@@ -198,6 +195,6 @@ final class JdbcConnector implements Connector<Connection> {
 
     @Override
     public Refusal classify(Exception failure) {
-        return failure instanceof LoginFailure login ? login.refusal : main.url.kind.refusalOf(failure);
+        return failure instanceof LoginFailure login ? login.refusal : main.url.database.refusalOf(failure);
     }
 }

@@ -5,7 +5,7 @@ import dev.exclusivepool.CredentialsProvider;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.UserDirectory;
 import dev.exclusivepool.UserProfile;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.Map;

@@ -8,7 +8,8 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.engine.SlotPool;
-import dev.exclusivepool.internal.jdbc.db.h2.InMemoryDatabases;
+import dev.exclusivepool.internal.jdbc.db.Databases;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.handle.Lender;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.sql.Connection;
@@ -16,14 +17,10 @@ import java.sql.SQLException;
 import java.sql.SQLInvalidAuthorizationSpecException;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The engine over a JDBC driver: what stands behind the public DataSource. */
 public final class JdbcPool {
-    private static final Pattern IN_MEMORY =
-            Pattern.compile("(?i)^jdbc:(?![^/]*:tcp:).*(:mem:|:memory:|mode=memory)|^jdbc:sqlite:$");
-
     public final List<String> sharedObjects;
 
     private final Endpoints endpoints;
@@ -37,7 +34,7 @@ public final class JdbcPool {
         Map<String, String> userUrls = JdbcLogins.userUrls(given, jdbc);
         sharedObjects = jdbc.sharedObjects();
         endpoints = new Endpoints(jdbc, userUrls);
-        jdbc.sharedLogin().check(endpoints.main.database());
+        jdbc.sharedLogin().check(endpoints.main.url.database);
         PoolSettings settings = JdbcLogins.complete(
                 jdbc.sharedLogin().isOn() ? given.withSharedLogin() : given, endpoints.main.url, userUrls);
         checkScripts(jdbc, settings.users());
@@ -45,7 +42,7 @@ public final class JdbcPool {
         try {
             tasks = TaskPool.open(connector, settings, connector.roles.policy());
         } catch (RuntimeException e) {
-            InMemoryDatabases.release(connector);
+            Databases.release(connector);
             throw e;
         }
         slots = tasks.slots();
@@ -57,7 +54,7 @@ public final class JdbcPool {
                 connector.isolation,
                 jdbc.setup(),
                 jdbc.holdsUntilClose(),
-                endpoints.main.url.kind.syntax().hasCatalog(),
+                endpoints.main.url.database.syntax().hasCatalog(),
                 !jdbc.sharedLogin().path().isEmpty());
     }
 
@@ -139,9 +136,7 @@ public final class JdbcPool {
     }
 
     public boolean isInMemory() {
-        return IN_MEMORY
-                .matcher(endpoints.main.nodes.urlOf(connector.defaultNode()))
-                .find();
+        return new JdbcUrl(endpoints.main.nodes.urlOf(connector.defaultNode())).isInMemory();
     }
 
     public String driverClassName() {
@@ -150,7 +145,7 @@ public final class JdbcPool {
 
     public void close() {
         tasks.shutdown();
-        InMemoryDatabases.release(connector);
+        Databases.release(connector);
     }
 
     @Override

@@ -3,8 +3,8 @@ package dev.exclusivepool.internal.jdbc;
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.engine.Secrets;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Refusals;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Refusals;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import java.net.SocketTimeoutException;
@@ -33,8 +33,8 @@ final class LoginFailure extends SQLException implements Secrets.Scrubbed {
     }
 
     static LoginFailure of(Exception cause, JdbcUrl url, Login login) {
-        boolean badScript = cause instanceof SessionSetup.ScriptFailure script && !url.kind.isFatal(script);
-        Refusal refusal = badScript ? Refusal.REJECTED : url.kind.refusalOf(cause);
+        boolean badScript = cause instanceof SessionSetup.ScriptFailure script && !url.database.isFatal(script);
+        Refusal refusal = badScript ? Refusal.REJECTED : url.database.refusalOf(cause);
         String message = cause instanceof SQLException ? String.valueOf(cause.getMessage()) : cause.toString();
         if (Refusals.causes(cause).stream().anyMatch(LoginFailure::isTimeout)) {
             message = "The login timed out, with a login-timeout of "

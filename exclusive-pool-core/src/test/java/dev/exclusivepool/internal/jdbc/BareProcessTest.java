@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolSettings;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.testing.MariaDbServer;
 import dev.exclusivepool.testing.PostgresServer;

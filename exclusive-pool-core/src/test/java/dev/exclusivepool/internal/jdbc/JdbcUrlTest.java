@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.PoolSettings;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Nodes;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Nodes;
 import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.DriverManager;

@@ -1,8 +1,6 @@
 package dev.exclusivepool.internal.jdbc.db;
 
 import dev.exclusivepool.Connector.Refusal;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Refusals;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.Driver;
@@ -13,6 +11,7 @@ import java.sql.SQLTransientException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -115,6 +114,23 @@ public interface Database {
     /** The name of the pool's class that this driver is to get its sockets from. */
     default @Nullable String socketFactory(JdbcUrl url, int hosts, Driver driver) {
         return null;
+    }
+
+    /** Keeps a database that would go with its last connection, until the pool is {@link #release}d. */
+    default void keepFor(Object pool, Link link, Dialect session) throws SQLException {}
+
+    default void release(Object pool) {}
+
+    // Values
+
+    /** The driver's classes whose values hold all their data and send nothing, so that a holder may keep them. */
+    default Set<String> selfContained() {
+        return Set.of();
+    }
+
+    /** Those that are so too, if they were fetched and not created. */
+    default Set<String> selfContainedOnceFetched(JdbcUrl url) {
+        return Set.of();
     }
 
     // Errors

@@ -30,6 +30,10 @@ public final class Databases {
         return found;
     }
 
+    public static void release(Object pool) {
+        ALL.forEach(database -> database.release(pool));
+    }
+
     /** A wrapping driver's URL may hide the database, or name another than it reaches. */
     public static Database confirm(Database byUrl, Connection connection) throws SQLException {
         String product = connection.getMetaData().getDatabaseProductName();

@@ -28,10 +28,6 @@ public class Dialect {
     public final Database database;
     public final Syntax syntax;
 
-    public Dialect(Connection connection) {
-        this(connection, Databases.ofUrl(""));
-    }
-
     public Dialect(Connection connection, Database database) {
         this.connection = connection;
         this.database = database;
@@ -154,6 +150,10 @@ public class Dialect {
         return false;
     }
 
+    public boolean has(Setting setting) {
+        return setting != Setting.QUERY_TIMEOUT;
+    }
+
     @Nullable
     public Object read(Setting setting) throws SQLException {
         return setting.read(connection);
@@ -215,6 +215,11 @@ public class Dialect {
             connection.setAutoCommit(false);
         }
         connection.rollback();
+    }
+
+    /** Whether {@link #hasUncommittedWrites} goes by counters, which do not show a commit since {@link #markWrites}. */
+    public boolean countsWrites() {
+        return false;
     }
 
     /** Called before a task runs something that may write unseen. */

@@ -3,8 +3,9 @@ package dev.exclusivepool.internal.jdbc.handle;
 import dev.exclusivepool.Connector.Place;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
-import dev.exclusivepool.internal.jdbc.net.Link;
-import dev.exclusivepool.internal.jdbc.net.ServerSession;
+import dev.exclusivepool.internal.jdbc.db.Link;
+import dev.exclusivepool.internal.jdbc.db.ServerSession;
+import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.net.Wire;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import java.sql.Connection;
@@ -105,7 +106,7 @@ final class Canceller {
             }
             cancelSent = session.isCancelled();
             try {
-                serverAnswers = Wire.during(JdbcSession.CANCEL_TIMEOUT, () -> dialect.cancel(statement));
+                serverAnswers = Wire.during(Timeouts.CANCEL, () -> dialect.cancel(statement));
             } finally {
                 if (session.isCancelled()) {
                     // This also frees a holder whose server hears no cancel.

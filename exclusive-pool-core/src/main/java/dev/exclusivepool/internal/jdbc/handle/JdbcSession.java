@@ -6,12 +6,12 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.Lease;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.Link;
 import dev.exclusivepool.internal.jdbc.db.ReadCommits;
+import dev.exclusivepool.internal.jdbc.db.ServerSession;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.isolation.Isolation;
-import dev.exclusivepool.internal.jdbc.net.Database;
-import dev.exclusivepool.internal.jdbc.net.Link;
-import dev.exclusivepool.internal.jdbc.net.ServerSession;
+import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import dev.exclusivepool.internal.jdbc.role.Askable;
 import dev.exclusivepool.internal.jdbc.role.RoleWatch;
@@ -20,6 +20,7 @@ import dev.exclusivepool.internal.jdbc.session.Defaults;
 import dev.exclusivepool.internal.jdbc.session.Dialects;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
 import dev.exclusivepool.internal.jdbc.session.SessionState;
+import dev.exclusivepool.internal.jdbc.sql.MaskedSql;
 import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import dev.exclusivepool.internal.jdbc.tenant.Tenancy;
 import java.sql.Connection;
@@ -35,13 +36,13 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One connection of the driver's: lent, checked, cancelled and closed, each in a bounded time. */
 public final class JdbcSession implements Session<Connection>, Askable {
-    public static final Duration CANCEL_TIMEOUT = Duration.ofSeconds(2);
 
     private static final Logger LOG = LoggerFactory.getLogger(JdbcSession.class);
 
@@ -63,14 +64,13 @@ public final class JdbcSession implements Session<Connection>, Askable {
     final @Nullable RoleWatch roleWatch;
 
     private final boolean autoCommit;
-    final boolean isEmbeddedH2;
+    final Set<String> selfContainedOnceFetched;
     /** The driver's statement while it executes. Plain: whoever cancels looks again and again. */
     @Nullable
     Statement running;
     /** The holder's, in whole seconds; zero for none. */
     int statementTimeout;
 
-    private final Database database;
     private final PoolSettings.Timeouts timeouts;
     private final @Nullable WireSocket socket;
     private final boolean holdsTheDatabase;
@@ -96,11 +96,10 @@ public final class JdbcSession implements Session<Connection>, Askable {
         this.login = link.login();
         this.connection = dialect.connection;
         this.dialect = dialect;
-        this.database = link.url().database;
         this.socket = link.socket();
         this.routes = routes;
         this.autoCommit = setup.autoCommit();
-        this.isEmbeddedH2 = link.url().isEmbeddedH2() && link.url().option("AUTO_SERVER") == null;
+        this.selfContainedOnceFetched = dialect.database.selfContainedOnceFetched(link.url());
         this.holdsTheDatabase = link.url().livesInItsConnection();
         this.canceller = new Canceller(this, link, dialect);
         // A pooler makes up the number that it announces.
@@ -110,11 +109,10 @@ public final class JdbcSession implements Session<Connection>, Askable {
         this.modes = new Modes(connection, defaults);
         this.roleWatch = roles.loggedIn(login, dialect);
         this.isolation = isolation.open(dialect, state.watch(), login.shared());
-        this.tenancy = sharedLogin.open(
-                dialect, database, dialect.isBehindPooler(), state::ddlCount, state::plansMayHoldTenant);
+        this.tenancy = sharedLogin.open(dialect, state::ddlCount, state::plansMayHoldTenant);
         this.readCommits = dialect.readCommits();
         this.timeouts = timeouts;
-        this.cleaner = new LoanCleaner(this, database, timeouts.validation());
+        this.cleaner = new LoanCleaner(this, timeouts.validation());
         if (!autoCommit) {
             connection.setAutoCommit(false);
         }
@@ -246,7 +244,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
             socket.limit(timeout);
         } else if (defaults.has(Setting.NETWORK_TIMEOUT)) {
             try {
-                Setting.NETWORK_TIMEOUT.write(connection, SessionSetup.millis(timeout));
+                Setting.NETWORK_TIMEOUT.write(connection, Timeouts.millis(timeout));
                 return Setting.NETWORK_TIMEOUT.bit;
             } catch (SQLFeatureNotSupportedException e) {
                 return 0;
@@ -325,7 +323,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
 
     @Override
     public void limitStatements(@Nullable Duration timeout) {
-        statementTimeout = timeout == null ? 0 : SessionSetup.seconds(timeout);
+        statementTimeout = timeout == null ? 0 : Timeouts.seconds(timeout);
     }
 
     @Override
@@ -348,7 +346,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
     public void check(Duration timeout) throws SQLException {
         failedCheck = true;
         int changed = limit(timeout);
-        if (!connection.isValid(SessionSetup.seconds(timeout))) {
+        if (!connection.isValid(Timeouts.seconds(timeout))) {
             throw new SQLException("The connection did not pass its check", "08006");
         }
         if (!connection.getAutoCommit() && !dialect.tracksTransactions()) {
@@ -459,7 +457,7 @@ public final class JdbcSession implements Session<Connection>, Askable {
     @Override
     public @Nullable String lastStatement() {
         String sql = activity.lastSql();
-        return sql == null ? null : MaskedSql.of(sql, database);
+        return sql == null ? null : MaskedSql.of(sql, dialect.syntax);
     }
 
     @Override

@@ -320,6 +320,10 @@ final class Loan {
         }
         mayWrite(does);
         beforeTenantSql(does);
+        if (hasEnded()) {
+            // Another thread has closed the handle meanwhile.
+            throw refusal();
+        }
         // Even SQL that fails may have done a part of its work.
         effects |= does & (UNSEEN | DRAWS_KEY | UNDOABLE | UNREAD);
         transaction.mayCommitWrites |= (does & (MAY_BE_WRITE | Effects.DEFINES)) != 0;

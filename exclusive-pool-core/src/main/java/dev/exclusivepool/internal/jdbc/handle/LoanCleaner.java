@@ -4,7 +4,6 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Session.Condition;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Setting;
-import dev.exclusivepool.internal.jdbc.net.Database;
 import dev.exclusivepool.internal.jdbc.session.SessionState;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -19,15 +18,13 @@ final class LoanCleaner implements SessionState.Resident {
     private final Connection connection;
     private final Dialect dialect;
     private final SessionState state;
-    private final Database database;
     private final Duration timeout;
 
-    LoanCleaner(JdbcSession session, Database database, Duration timeout) {
+    LoanCleaner(JdbcSession session, Duration timeout) {
         this.session = session;
         this.connection = session.connection;
         this.dialect = session.dialect;
         this.state = session.state;
-        this.database = database;
         this.timeout = timeout;
     }
 
@@ -74,8 +71,8 @@ final class LoanCleaner implements SessionState.Resident {
     }
 
     private boolean cleanThoroughly(Loan loan) {
-        // A driver's object can write after the last commit. MySQL's counters cannot tell that from a write before it.
-        boolean mayLose = mayHaveWritten(loan) || (loan.unwrapped && !database.speaksMySql());
+        // A driver's object can write after the last commit. Counters cannot tell that from a write before it.
+        boolean mayLose = mayHaveWritten(loan) || (loan.unwrapped && !dialect.countsWrites());
         boolean asks = loan.isTask() && mayLose && needsRollback(loan);
         // What stands if the server cannot be asked.
         boolean lostWrites = asks && loan.transaction.isExplicit();

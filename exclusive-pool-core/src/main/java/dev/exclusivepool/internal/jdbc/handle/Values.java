@@ -30,28 +30,18 @@ final class Values {
             "java.io.ByteArrayOutputStream",
             "java.io.CharArrayReader",
             "java.io.StringReader",
-            "java.io.StringWriter",
-            "org.h2.jdbc.JdbcResultSetMetaData",
-            "org.postgresql.jdbc.PgSQLXML",
-            "org.sqlite.jdbc4.JDBC4ResultSet$SqliteClob",
-            "org.mariadb.jdbc.MariaDbBlob",
-            "org.mariadb.jdbc.MariaDbClob",
-            "org.mariadb.jdbc.plugin.array.FloatArray",
-            "org.mariadb.jdbc.client.result.ResultSetMetaData",
-            "com.mysql.cj.jdbc.Blob",
-            "com.mysql.cj.jdbc.Clob",
-            "com.mysql.cj.jdbc.NClob",
-            "com.mysql.cj.jdbc.MysqlSQLXML",
-            "com.mysql.cj.jdbc.result.ResultSetMetaData");
-
-    /** Once fetched they cannot be changed, and an embedded database reads them without the session. */
-    private static final Set<String> H2_LARGE_OBJECTS =
-            Set.of("org.h2.jdbc.JdbcBlob", "org.h2.jdbc.JdbcClob", "org.h2.jdbc.JdbcSQLXML");
+            "java.io.StringWriter");
 
     private Values() {}
 
     static <T> @Nullable T guard(Loan loan, @Nullable T value, BiFunction<Loan, T, T> guard) {
-        if (value == null || SELF_CONTAINED.contains(value.getClass().getName())) {
+        if (value == null
+                || SELF_CONTAINED.contains(value.getClass().getName())
+                || loan.session
+                        .dialect
+                        .database
+                        .selfContained()
+                        .contains(value.getClass().getName())) {
             return value;
         }
         // An array is read at once, and a result's columns are seldom asked for after their statement.
@@ -62,8 +52,8 @@ final class Values {
     /** Guards a value of the JDBC interface {@code type}, and keeps casts to the driver's types working. */
     static <T> @Nullable T lend(Loan loan, @Nullable T value, Class<T> type, BiFunction<Loan, T, T> guard) {
         return value != null
-                        && loan.session.isEmbeddedH2
-                        && H2_LARGE_OBJECTS.contains(value.getClass().getName())
+                        && loan.session.selfContainedOnceFetched.contains(
+                                value.getClass().getName())
                 ? value
                 : lendCreated(loan, value, type, guard);
     }

@@ -2,7 +2,6 @@ package dev.exclusivepool.internal.jdbc.session;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Setting;
-import dev.exclusivepool.internal.jdbc.net.Database;
 import java.sql.SQLException;
 import java.util.EnumMap;
 import java.util.Map;
@@ -16,15 +15,15 @@ public final class Defaults {
 
     private final Dialect dialect;
 
-    Defaults(Dialect dialect, Database database) throws SQLException {
+    Defaults(Dialect dialect) throws SQLException {
         this.dialect = dialect;
         for (Setting setting : Setting.values()) {
             try {
-                if (setting != Setting.QUERY_TIMEOUT || database == Database.H2) {
+                if (dialect.has(setting)) {
                     values.put(setting, dialect.read(setting));
                 }
             } catch (SQLException e) {
-                if (database.isFatal(e)) {
+                if (dialect.database.isFatal(e)) {
                     throw e;
                 }
             } catch (UnsupportedOperationException | AbstractMethodError e) {

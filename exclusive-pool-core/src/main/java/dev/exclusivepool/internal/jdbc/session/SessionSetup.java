@@ -2,10 +2,8 @@ package dev.exclusivepool.internal.jdbc.session;
 
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Setting;
-import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -59,14 +57,6 @@ public record SessionSetup(boolean autoCommit, Map<Setting, Object> settings, Li
                 throw new SQLException("The driver does not support the setting " + setting, "42000", e);
             }
         }
-    }
-
-    public static int millis(Duration duration) {
-        return Timeouts.millis(duration);
-    }
-
-    public static int seconds(Duration duration) {
-        return Timeouts.seconds(duration);
     }
 
     /** Leaves out the scripts, which can hold a secret. */

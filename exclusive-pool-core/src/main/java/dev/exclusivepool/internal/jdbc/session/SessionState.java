@@ -111,7 +111,7 @@ public final class SessionState {
                 !setup.scripts().isEmpty() || !setup.settings().isEmpty(),
                 !setup.scripts().isEmpty());
         dialect.notices().forEach(dialects::logOnce);
-        this.defaults = new Defaults(dialect, dev.exclusivepool.internal.jdbc.net.Database.of(dialect.database));
+        this.defaults = new Defaults(dialect);
         this.spoilsScript = dialect.spoilersOf(scripted);
         this.keys = new LastKeys(dialect, setup.reset() == Reset.ALWAYS);
         keys.endLoan(scripted & DRAWS_KEY);

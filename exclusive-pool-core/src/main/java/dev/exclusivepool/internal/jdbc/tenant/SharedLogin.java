@@ -1,15 +1,11 @@
 package dev.exclusivepool.internal.jdbc.tenant;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.db.PoolerSwitch;
 import dev.exclusivepool.internal.jdbc.db.TenantKeys;
-import dev.exclusivepool.internal.jdbc.db.TenantSupport;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
-import dev.exclusivepool.internal.jdbc.db.h2.H2Tenants;
-import dev.exclusivepool.internal.jdbc.db.mysql.MySqlTenants;
-import dev.exclusivepool.internal.jdbc.db.postgres.PostgresTenants;
-import dev.exclusivepool.internal.jdbc.net.Database;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
@@ -92,10 +88,8 @@ public record SharedLogin(
         String problem = null;
         if (role != null && !namesUser(role) && setting == null && schemas.isEmpty() && url == null) {
             problem = "role needs {user} where the user's name belongs, but is '" + role + "'";
-        } else if (database == Database.OTHER && switches()) {
-            problem = "setting, role and schema need PostgreSQL, MariaDB, MySQL or H2. Use shared-login.url";
         } else if (switches()) {
-            problem = support(database).problem(this);
+            problem = database.tenants().problem(this);
         }
         if (problem != null) {
             throw new IllegalArgumentException("shared-login." + problem);
@@ -111,7 +105,7 @@ public record SharedLogin(
         if (url == null) {
             return null;
         }
-        Optional<String> encoded = support(new JdbcUrl(url).database).urlOf(url, tenant);
+        Optional<String> encoded = new JdbcUrl(url).database.tenants().urlOf(url, tenant);
         if (encoded.isPresent()) {
             return encoded.get();
         }
@@ -125,43 +119,18 @@ public record SharedLogin(
     /**
      * Takes over a connection of the shared login, after its initial script.
      *
-     * @param pooled whether each transaction may run in another session of the server
      * @param ddlCount changes when DDL passes through the pool
      */
-    public Tenancy open(Dialect dialect, Database database, boolean pooled, LongSupplier ddlCount) throws SQLException {
-        boolean folds = switches() && database == Database.POSTGRESQL && dialect.ask("""
-            SELECT p.proname FROM pg_catalog.pg_proc p
-            WHERE p.oid >= 16384 AND p.provolatile = 'i' AND p.prokind = 'f'
-              AND CASE p.prosrc WHEN '' THEN pg_catalog.pg_get_functiondef(p.oid) ELSE p.prosrc END
-                  ~* 'current_(setting|user|role|schema)'
-            LIMIT 1""") != null;
-        return open(dialect, database, pooled, ddlCount, () -> folds);
-    }
-
-    public Tenancy open(
-            Dialect dialect,
-            Database database,
-            boolean pooled,
-            LongSupplier ddlCount,
-            BooleanSupplier plansMayHoldTenant)
+    public Tenancy open(Dialect dialect, LongSupplier ddlCount, BooleanSupplier plansMayHoldTenant)
             throws SQLException {
         if (!switches()) {
             return Tenancy.NONE;
         }
         TenantSwitch.Definitions definitions = new TenantSwitch.Definitions(ddlCount, plansMayHoldTenant);
-        TenantSwitch session = support(database).open(this, dialect, definitions);
+        TenantSwitch session = dialect.database.tenants().open(this, dialect, definitions);
         return session instanceof PoolerSwitch behindPooler
                 ? new TransactionTenancy(behindPooler)
                 : new SessionTenancy(session, role != null);
-    }
-
-    private static TenantSupport support(Database database) {
-        return switch (database) {
-            case POSTGRESQL -> new PostgresTenants();
-            case MARIADB, MYSQL -> new MySqlTenants(database == Database.MYSQL);
-            case H2 -> new H2Tenants();
-            case OTHER -> TenantSupport.NONE;
-        };
     }
 
     /** Where tenants' names resolve; empty if alike for all. PostgreSQL's default path starts with the role's name. */

@@ -104,7 +104,11 @@ class OwnConnectionModelTest {
                     Call call = calls.get(random.nextInt(calls.size()));
                     String result = holder.run(call);
                     String expected = twin.run(call);
-                    if (call.mayRefuse && result.equals("error 55000")) {
+                    // After a write that could have generated a key and did not, the last key may be the same user's
+                    // earlier one.
+                    if (call.mayRefuse
+                            && (result.equals("error 55000")
+                                    || (expected.equals("error 55000") && holder.hasWritten))) {
                         break;
                     }
                     history.add(0, call.name + " -> " + result);
@@ -230,6 +234,7 @@ class OwnConnectionModelTest {
         ResultSet rows;
         Array array;
         String session;
+        boolean hasWritten;
 
         Holder(Connection connection, String table) {
             this.connection = connection;
@@ -245,6 +250,7 @@ class OwnConnectionModelTest {
         }
 
         String execute(String sql) throws SQLException {
+            hasWritten |= sql.startsWith("update");
             try (Statement statement = connection.createStatement()) {
                 if (!statement.execute(sql.replace("%s", table))) {
                     return statement.getUpdateCount() + " rows";

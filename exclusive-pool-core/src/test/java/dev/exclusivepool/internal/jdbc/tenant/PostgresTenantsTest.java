@@ -11,7 +11,7 @@ import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
-import dev.exclusivepool.internal.jdbc.net.Database;
+import dev.exclusivepool.internal.jdbc.db.postgres.Postgres;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.SessionReset;
 import dev.exclusivepool.testing.PgBouncerServer;
@@ -141,7 +141,7 @@ class PostgresTenantsTest {
         private Tenancy tenancyOn(Connection connection) throws SQLException {
             return SharedLogin.OFF
                     .withSetting("app.tenant")
-                    .open(new Dialect(connection), Database.POSTGRESQL, false, () -> 0, () -> false);
+                    .open(new Dialect(connection, new Postgres()), () -> 0, () -> false);
         }
 
         @Test

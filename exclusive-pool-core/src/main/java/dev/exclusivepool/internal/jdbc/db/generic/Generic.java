@@ -1,8 +1,8 @@
 package dev.exclusivepool.internal.jdbc.db.generic;
 
 import dev.exclusivepool.internal.jdbc.db.Database;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Refusals;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Refusals;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.SQLException;

@@ -3,6 +3,9 @@ package dev.exclusivepool.internal.jdbc.db.h2;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Link;
+import dev.exclusivepool.internal.jdbc.db.Nodes;
 import dev.exclusivepool.internal.jdbc.db.TenantSupport;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
@@ -17,6 +20,8 @@ public final class H2 implements Database {
     private static final Set<Integer> GONE = Set.of(90067, 90098, 90121);
     /** Locked by another process, and in exclusive mode. */
     private static final Set<Integer> DOWN = Set.of(90020, 90135);
+
+    private static final Set<String> SELF_CONTAINED = Set.of("org.h2.jdbc.JdbcResultSetMetaData");
 
     @Override
     public String name() {
@@ -65,6 +70,28 @@ public final class H2 implements Database {
     }
 
     @Override
+    public void keepFor(Object pool, Link link, Dialect session) throws SQLException {
+        if (link.url().address.matches(".*[:/]mem:.*")) {
+            String name =
+                    link.url().address.replace(Nodes.PLACEHOLDER, link.login().node());
+            InMemoryDatabases.keep(name, pool, session, link.relogin()::connect);
+        }
+    }
+
+    @Override
+    public void release(Object pool) {
+        InMemoryDatabases.release(pool);
+    }
+
+    /** They cannot be changed, and an embedded database reads them without the session. */
+    @Override
+    public Set<String> selfContainedOnceFetched(JdbcUrl url) {
+        return url.database.isEmbedded(url.address) && url.option("AUTO_SERVER") == null
+                ? Set.of("org.h2.jdbc.JdbcBlob", "org.h2.jdbc.JdbcClob", "org.h2.jdbc.JdbcSQLXML")
+                : Set.of();
+    }
+
+    @Override
     public boolean isGone(SQLException failure) {
         return GONE.contains(failure.getErrorCode());
     }
@@ -82,5 +109,10 @@ public final class H2 implements Database {
     @Override
     public @Nullable Long sessionId(Connection connection) throws SQLException {
         return new Dialect(connection, this).askNumber("SELECT SESSION_ID()");
+    }
+
+    @Override
+    public Set<String> selfContained() {
+        return SELF_CONTAINED;
     }
 }

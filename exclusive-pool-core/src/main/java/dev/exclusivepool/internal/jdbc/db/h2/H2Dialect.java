@@ -2,6 +2,7 @@ package dev.exclusivepool.internal.jdbc.db.h2;
 
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -48,6 +49,11 @@ public final class H2Dialect extends Dialect {
                 "SELECT COUNT(*) || ' ' || COALESCE(SUM(ORA_HASH(CONCAT(NAME, ' ', SOURCE))), 0) FROM (" + DEFINITIONS
                         + ") D",
                 DEFINITIONS);
+    }
+
+    @Override
+    public boolean has(Setting setting) {
+        return true;
     }
 
     @Override

@@ -17,7 +17,7 @@ import org.slf4j.LoggerFactory;
  * H2 drops an in-memory database with its last connection, which a pool may close at any time. So the database's close
  * delay is switched off while any pool uses it. A connection kept open for the purpose would take a place under the caps.
  */
-public final class InMemoryDatabases {
+final class InMemoryDatabases {
     private static final String FOREVER = "-1";
     private static final int ADMIN_RIGHTS_REQUIRED = 90040;
 
@@ -28,8 +28,7 @@ public final class InMemoryDatabases {
 
     private InMemoryDatabases() {}
 
-    public static void keep(String name, Object pool, Dialect session, Callable<Connection> sameLogin)
-            throws SQLException {
+    static void keep(String name, Object pool, Dialect session, Callable<Connection> sameLogin) throws SQLException {
         synchronized (KEPT) {
             String delay = Objects.requireNonNullElse(
                     session.ask("SELECT SETTING_VALUE FROM INFORMATION_SCHEMA.SETTINGS"
@@ -54,14 +53,15 @@ public final class InMemoryDatabases {
     }
 
     /** Lets the databases that only this pool used go, as they would have with its last connection. */
-    public static void release(Object pool) {
+    static void release(Object pool) {
         synchronized (KEPT) {
             List<Kept> unused = new ArrayList<>();
             KEPT.values()
                     .removeIf(kept -> kept.pools().remove(pool) && kept.pools().isEmpty() && unused.add(kept));
             for (Kept kept : unused) {
                 try (Connection connection = kept.asAdmin().call()) {
-                    new Dialect(connection).execute("SET DB_CLOSE_DELAY " + Integer.parseInt(kept.formerDelay()));
+                    new Dialect(connection, new H2())
+                            .execute("SET DB_CLOSE_DELAY " + Integer.parseInt(kept.formerDelay()));
                 } catch (Exception e) {
                     LoggerFactory.getLogger(InMemoryDatabases.class)
                             .debug(

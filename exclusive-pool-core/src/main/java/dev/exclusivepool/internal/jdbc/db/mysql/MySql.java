@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.db.TenantSupport;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
 import java.sql.Driver;

@@ -362,6 +362,11 @@ public final class MySqlDialect extends Dialect {
     }
 
     @Override
+    public boolean countsWrites() {
+        return true;
+    }
+
+    @Override
     public void markWrites() throws SQLException {
         markedWrites = rowsWritten();
     }

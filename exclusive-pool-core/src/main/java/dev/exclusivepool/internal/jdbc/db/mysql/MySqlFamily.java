@@ -25,6 +25,17 @@ abstract class MySqlFamily implements Database {
 
     private static final Set<Integer> USER_FULL = Set.of(1203, 1226);
 
+    private static final Set<String> SELF_CONTAINED = Set.of(
+            "org.mariadb.jdbc.MariaDbBlob",
+            "org.mariadb.jdbc.MariaDbClob",
+            "org.mariadb.jdbc.plugin.array.FloatArray",
+            "org.mariadb.jdbc.client.result.ResultSetMetaData",
+            "com.mysql.cj.jdbc.Blob",
+            "com.mysql.cj.jdbc.Clob",
+            "com.mysql.cj.jdbc.NClob",
+            "com.mysql.cj.jdbc.MysqlSQLXML",
+            "com.mysql.cj.jdbc.result.ResultSetMetaData");
+
     @Override
     public Syntax syntax() {
         return MySqlSyntax.INSTANCE;
@@ -100,5 +111,10 @@ abstract class MySqlFamily implements Database {
             }
             throw e;
         }
+    }
+
+    @Override
+    public Set<String> selfContained() {
+        return SELF_CONTAINED;
     }
 }

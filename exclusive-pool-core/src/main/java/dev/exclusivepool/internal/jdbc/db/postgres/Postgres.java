@@ -3,10 +3,10 @@ package dev.exclusivepool.internal.jdbc.db.postgres;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.Refusals;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.jdbc.db.TenantSupport;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.net.Refusals;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
@@ -43,6 +43,8 @@ public final class Postgres implements Database {
     private static final String TERMINATE = """
             SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
             WHERE pid = ? AND abs(extract(epoch FROM clock_timestamp() - backend_start) - ?) < ?""";
+
+    private static final Set<String> SELF_CONTAINED = Set.of("org.postgresql.jdbc.PgSQLXML");
 
     @Override
     public String name() {
@@ -175,5 +177,10 @@ public final class Postgres implements Database {
                 return row.next();
             }
         }
+    }
+
+    @Override
+    public Set<String> selfContained() {
+        return SELF_CONTAINED;
     }
 }

@@ -4,9 +4,12 @@ import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
+import java.util.Set;
 
 /** SQLite. */
 public final class Sqlite implements Database {
+    private static final Set<String> SELF_CONTAINED = Set.of("org.sqlite.jdbc4.JDBC4ResultSet$SqliteClob");
+
     @Override
     public String name() {
         return "SQLite";
@@ -36,5 +39,10 @@ public final class Sqlite implements Database {
     @Override
     public boolean isEmbedded(String address) {
         return true;
+    }
+
+    @Override
+    public Set<String> selfContained() {
+        return SELF_CONTAINED;
     }
 }

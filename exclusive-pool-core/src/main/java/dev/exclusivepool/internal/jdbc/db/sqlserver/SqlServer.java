@@ -3,7 +3,7 @@ package dev.exclusivepool.internal.jdbc.db.sqlserver;
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
-import dev.exclusivepool.internal.jdbc.net.JdbcUrl;
+import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;

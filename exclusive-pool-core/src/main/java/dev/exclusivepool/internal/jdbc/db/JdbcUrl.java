@@ -1,10 +1,8 @@
-package dev.exclusivepool.internal.jdbc.net;
+package dev.exclusivepool.internal.jdbc.db;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.exclusivepool.internal.engine.Secrets;
-import dev.exclusivepool.internal.jdbc.db.Database;
-import dev.exclusivepool.internal.jdbc.db.Databases;
 import java.net.URLDecoder;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -40,8 +38,7 @@ public final class JdbcUrl {
 
     private static final Pattern FIRST_OPTION = Pattern.compile("[?;]|^[^(?;]*?(:)(?=\\w+\\s*=)");
 
-    public final Database kind;
-    public final dev.exclusivepool.internal.jdbc.net.Database database;
+    public final Database database;
     /** The URL up to its options. It may hold a secret, unlike {@link #toString}. */
     public final String address;
 
@@ -62,12 +59,11 @@ public final class JdbcUrl {
     public JdbcUrl(String given, Map<String, String> properties) {
         properties.forEach((key, value) -> note(key, value, value));
         String url = given.strip();
-        kind = Databases.ofUrl(url);
-        database = dev.exclusivepool.internal.jdbc.net.Database.of(kind);
+        database = Databases.ofUrl(url);
         boolean loginForEachHost = LOGIN_FOR_EACH_HOST.matcher(url).lookingAt();
         if (!loginForEachHost) {
             url = withoutLogin(url);
-            if (!kind.isEmbedded(url) && STRAY_LOGIN.matcher(url).lookingAt()) {
+            if (!database.isEmbedded(url) && STRAY_LOGIN.matcher(url).lookingAt()) {
                 throw new IllegalArgumentException("url has an @ that is not between a login and a host: set user-id"
                         + " and password instead, or percent-encode the special characters");
             }
@@ -100,7 +96,7 @@ public final class JdbcUrl {
     }
 
     private String withoutLogin(String url) {
-        Pattern own = kind.loginInUrl();
+        Pattern own = database.loginInUrl();
         boolean encoded = own == null || !own.matcher(url).matches();
         Matcher login = (own == null || encoded ? USER_INFO : own).matcher(url);
         if (!login.matches()) {
@@ -122,8 +118,8 @@ public final class JdbcUrl {
         for (Matcher option = (query ? AFTER_AMPERSAND : AFTER_SEMICOLON).matcher(all); option.find(); ) {
             String key = option.group(2).strip();
             String raw = option.group(3) == null ? "" : option.group(3);
-            note(key, raw, query ? kind.decodeOption(raw) : unquote(raw));
-            if (!isLoginKey(key) && !key.equals(kind.loginTimeoutOption())) {
+            note(key, raw, query ? database.decodeOption(raw) : unquote(raw));
+            if (!isLoginKey(key) && !key.equals(database.loginTimeoutOption())) {
                 kept.append(kept.isEmpty() ? all.charAt(0) : query ? '&' : ';')
                         .append(option.group().substring(1));
             }
@@ -167,19 +163,21 @@ public final class JdbcUrl {
     /** The login as a driver's properties. An unknown driver may only know the keys as the application spelt them. */
     public Map<String, String> loginProperties(@Nullable String userId, @Nullable String secret) {
         Map<String, String> login = new HashMap<>();
-        boolean unknown = !kind.knowsAllUrls();
+        boolean unknown = !database.knowsAllUrls();
         List.of("user", unknown ? userKey : "user").forEach(key -> login.compute(key, (k, none) -> userId));
         List.of("password", unknown ? passwordKey : "password").forEach(key -> login.compute(key, (k, none) -> secret));
         return login;
     }
 
-    public boolean isEmbeddedH2() {
-        return database == dev.exclusivepool.internal.jdbc.net.Database.H2 && kind.isEmbedded(address);
+    /** Whether the data go with the last connection. */
+    public boolean isInMemory() {
+        return livesInItsConnection() || text.matches("(?is)jdbc:(?![^/]*:tcp:).*(:mem:|:memory:|mode=memory).*");
     }
 
     /** As SQLite's in-memory databases do. */
     public boolean livesInItsConnection() {
-        return !kind.knowsAllUrls() && text.matches(".*(::memory:|[?&]mode=memory).*|jdbc:" + kind.scheme() + ":");
+        return !database.knowsAllUrls()
+                && text.matches(".*(::memory:|[?&]mode=memory).*|jdbc:" + database.scheme() + ":");
     }
 
     /** Whether a login stands where it cannot be taken out, so that the driver uses no other. */

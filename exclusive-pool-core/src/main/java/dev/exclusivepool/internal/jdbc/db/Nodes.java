@@ -1,4 +1,4 @@
-package dev.exclusivepool.internal.jdbc.net;
+package dev.exclusivepool.internal.jdbc.db;
 
 import java.util.Locale;
 import java.util.Objects;
@@ -40,9 +40,9 @@ public final class Nodes {
         this.url = url;
         String address = url.address.toLowerCase(Locale.ROOT);
         Matcher found = AUTHORITY.matcher(address);
-        boolean embedded = url.kind.isEmbedded(address);
+        boolean embedded = url.database.isEmbedded(address);
         String authority = !embedded && found.find() ? found.group(1) : null;
-        if (authority == null && !url.kind.hostOptions().isEmpty()) {
+        if (authority == null && !url.database.hostOptions().isEmpty()) {
             authority = "";
         }
         String usualPort = authority == null ? null : usualPort(address);
@@ -50,7 +50,7 @@ public final class Nodes {
         String cloud = String.valueOf(url.option("socketFactoryClass")).startsWith("com.google.cloud.")
                 ? firstOption("socketFactoryConstructorArg")
                 : firstOption("cloudSqlInstance", "alloydbInstanceName");
-        otherNames = cloud != null ? CLOUD_INSTANCE : url.kind.hasNamedInstances() ? NAMED_INSTANCE : null;
+        otherNames = cloud != null ? CLOUD_INSTANCE : url.database.hasNamedInstances() ? NAMED_INSTANCE : null;
         hosts = authority == null ? 1 : countHosts(authority);
         if (!url.text().contains(PLACEHOLDER)) {
             placeholder = PLACEHOLDER;
@@ -62,7 +62,7 @@ public final class Nodes {
         }
         fixed = null;
         String server = cloud != null ? cloud : authority;
-        if (server != null && url.kind.knowsAllUrls() && !server.contains(PLACEHOLDER)) {
+        if (server != null && url.database.knowsAllUrls() && !server.contains(PLACEHOLDER)) {
             throw new IllegalArgumentException("url has {node} outside its host, but a node is a server: two databases"
                     + " on one server are one node. Give each database its own user with a url, or its own pool");
         }
@@ -74,12 +74,12 @@ public final class Nodes {
 
     private @Nullable String usualPort(String address) {
         String given = firstOption("PGPORT", "port", "portNumber");
-        return given != null ? given : url.kind.defaultPort(address);
+        return given != null ? given : url.database.defaultPort(address);
     }
 
     /** A DNS service record may stand for any number. */
     private int countHosts(String authority) {
-        String list = url.kind.hostOptions().stream()
+        String list = url.database.hostOptions().stream()
                 .map(url::option)
                 .filter(Objects::nonNull)
                 .findFirst()
@@ -109,7 +109,7 @@ public final class Nodes {
                     .strip()
                     .replaceAll("^\\[(?!.*])|:$", "");
         }
-        String named = firstOption(url.kind.hostOptions().toArray(String[]::new));
+        String named = firstOption(url.database.hostOptions().toArray(String[]::new));
         if (first.isEmpty() || first.startsWith(":") || named != null) {
             String name = named != null ? named : Objects.requireNonNullElse(firstOption("serverName"), "localhost");
             first = name.toLowerCase(Locale.ROOT) + first.replaceFirst("^.*?(:\\d+)?$", "$1");
@@ -126,7 +126,7 @@ public final class Nodes {
         if (node.matches() && hasValidPort(node)) {
             return withPort(node);
         }
-        if (!url.kind.knowsAllUrls()) {
+        if (!url.database.knowsAllUrls()) {
             // Oracle's SID may follow.
             return node.lookingAt() && hasValidPort(node) ? withPort(node) : "default";
         }
@@ -154,7 +154,7 @@ public final class Nodes {
 
     private String embeddedName() {
         return plain(url.toString()
-                .replaceFirst("(?i)^jdbc:(.*?" + url.kind.scheme() + ":|[\\w-]+:)((mem|memory|file):)?", ""));
+                .replaceFirst("(?i)^jdbc:(.*?" + url.database.scheme() + ":|[\\w-]+:)((mem|memory|file):)?", ""));
     }
 
     private static String plain(String given) {

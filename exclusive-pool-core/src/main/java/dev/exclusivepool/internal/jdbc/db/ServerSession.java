@@ -1,5 +1,6 @@
-package dev.exclusivepool.internal.jdbc.net;
+package dev.exclusivepool.internal.jdbc.db;
 
+import dev.exclusivepool.internal.jdbc.net.Wire;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -19,10 +20,10 @@ public final class ServerSession {
     /** Called at login. Null if neither the driver nor the server tells. */
     public static @Nullable ServerSession of(Link link, Connection connection) throws SQLException {
         try {
-            Long id = link.url().kind.sessionId(connection);
+            Long id = link.url().database.sessionId(connection);
             return id == null ? null : new ServerSession(link, id);
         } catch (SQLException e) {
-            if (link.url().kind.isFatal(e)) {
+            if (link.url().database.isFatal(e)) {
                 throw e;
             }
             return null;
@@ -31,7 +32,7 @@ public final class ServerSession {
 
     /** Whether a user may end its own sessions, and can be sure to hit this one. */
     public boolean canBeEnded() {
-        return link.url().kind.endsSessions(new Nodes(link.url()).hosts());
+        return link.url().database.endsSessions(new Nodes(link.url()).hosts());
     }
 
     /** Logs in again, and tells the server to end the session. Says whether the server still had it. */
@@ -40,7 +41,7 @@ public final class ServerSession {
                 Connection other = link.relogin().connect()) {
             Duration age = Duration.ofNanos(System.nanoTime() - loggedIn);
             return link.url()
-                    .kind
+                    .database
                     .endSession(other, id, age, link.login().timeout().plusSeconds(2));
         }
     }

@@ -1,7 +1,6 @@
-package dev.exclusivepool.internal.jdbc.net;
+package dev.exclusivepool.internal.jdbc.db;
 
 import dev.exclusivepool.Connector.Refusal;
-import dev.exclusivepool.internal.jdbc.db.Database;
 import java.io.IOException;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
@@ -21,11 +20,7 @@ public final class Refusals {
 
     private Refusals() {}
 
-    public static Refusal of(dev.exclusivepool.internal.jdbc.net.Database old, Exception failure) {
-        return old.kind().refusalOf(failure);
-    }
-
-    public static Refusal meaning(Database database, Exception failure) {
+    static Refusal meaning(Database database, Exception failure) {
         List<Throwable> causes = causes(failure);
         if (causes.stream().anyMatch(CertificateException.class::isInstance)) {
             return Refusal.REJECTED;

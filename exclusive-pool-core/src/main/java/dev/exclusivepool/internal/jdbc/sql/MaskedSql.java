@@ -1,6 +1,5 @@
-package dev.exclusivepool.internal.jdbc.handle;
+package dev.exclusivepool.internal.jdbc.sql;
 
-import dev.exclusivepool.internal.jdbc.net.Database;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -8,7 +7,7 @@ import java.util.regex.Pattern;
  * SQL as an operator may see it: on one line, of bounded length, with {@code ?} for each literal and without comments.
  * Where the end of a literal depends on the server's mode, the rest is left out.
  */
-final class MaskedSql {
+public final class MaskedSql {
     static final int LONGEST = 500;
 
     private static final String REST = "...";
@@ -22,18 +21,18 @@ final class MaskedSql {
     private static final Pattern QUOTE_IN_BRACKETS = Pattern.compile("\\[[^\\]'\"]*+['\"]");
 
     private final String sql;
-    private final Database database;
-    private final boolean mySql;
+    private final Syntax syntax;
+    private final boolean hashComments;
     private final StringBuilder shown = new StringBuilder();
 
-    private MaskedSql(String sql, Database database) {
+    private MaskedSql(String sql, Syntax syntax) {
         this.sql = sql;
-        this.database = database;
-        this.mySql = database.speaksMySql();
+        this.syntax = syntax;
+        this.hashComments = syntax.has(Syntax.Trait.HASH_COMMENTS);
     }
 
-    static String of(String sql, Database database) {
-        MaskedSql masked = new MaskedSql(sql, database);
+    public static String of(String sql, Syntax syntax) {
+        MaskedSql masked = new MaskedSql(sql, syntax);
         int at = 0;
         while (at >= 0 && at < sql.length() && masked.shown.length() <= LONGEST) {
             at = masked.next(at);
@@ -50,10 +49,11 @@ final class MaskedSql {
         if (Character.isWhitespace(first) || Character.isISOControl(first)) {
             return space(at + 1);
         }
-        if (sql.startsWith("--", at) || sql.startsWith(mySql ? "#" : "//", at)) {
+        if (sql.startsWith("--", at) || sql.startsWith(hashComments ? "#" : "//", at)) {
             // MySQL reads two minus signs without a space as arithmetic, and some servers read two slashes so.
-            boolean maybeCode =
-                    first == '/' ? database != Database.H2 : mySql && first == '-' && !sql.startsWith("-- ", at);
+            boolean maybeCode = first == '/'
+                    ? !syntax.has(Syntax.Trait.SLASH_COMMENTS)
+                    : hashComments && first == '-' && !sql.startsWith("-- ", at);
             int end = sql.indexOf('\n', at);
             return maybeCode ? -1 : space(end < 0 ? sql.length() : end);
         }
@@ -65,7 +65,7 @@ final class MaskedSql {
                     ? -1
                     : space(end);
         }
-        if (first == '\'' || (mySql && first == '"')) {
+        if (first == '\'' || (syntax.has(Syntax.Trait.BACKSLASH_ESCAPES) && first == '"')) {
             return literal(endOfString(at, first));
         }
         if (first == '"' || first == '`') {
@@ -75,7 +75,7 @@ final class MaskedSql {
         if (tag > 0) {
             return literal(after(sql.substring(at, tag), tag));
         }
-        if (end(SECRET_FOLLOWS, at) > 0 || (database == Database.OTHER && end(QUOTE_IN_BRACKETS, at) > 0)) {
+        if (end(SECRET_FOLLOWS, at) > 0 || (!syntax.hasCatalog() && end(QUOTE_IN_BRACKETS, at) > 0)) {
             return -1;
         }
         int word = end(WORD, at);

@@ -1,6 +1,7 @@
-package dev.exclusivepool.internal.jdbc.net;
+package dev.exclusivepool.internal.jdbc.db;
 
 import dev.exclusivepool.Connector.Login;
+import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import java.sql.Connection;
 import java.sql.SQLException;
 import org.jspecify.annotations.Nullable;

@@ -1,9 +1,8 @@
-package dev.exclusivepool.internal.jdbc.net;
+package dev.exclusivepool.internal.jdbc.db;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.exclusivepool.Connector.Refusal;
-import dev.exclusivepool.internal.jdbc.db.Databases;
 import java.net.ConnectException;
 import java.sql.SQLException;
 import org.junit.jupiter.params.ParameterizedTest;
