@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.node;
 import static java.util.concurrent.TimeUnit.MICROSECONDS;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
@@ -45,8 +46,7 @@ public final class Read {
     /** If not, the caller borrows from the primary. It may ask the server, and wait for it a few milliseconds. */
     public boolean mayRunOn(String node, String user, Session<?> session) {
         if (!policy.isStandby(node)) {
-            got(node);
-            return true;
+            return got(node);
         }
         // Only now, since its user may have written while it waited for the connection.
         Mark needed = all != null ? all : route.isReplica() ? router.neededBy(route, user) : null;
@@ -67,11 +67,14 @@ public final class Read {
         }
     }
 
-    /** Counts it as one that fell back, if it is going to run on the primary. */
-    public void got(String node) {
-        if (policy.isWriter(node)) {
+    /** Counts it as one that fell back, if it is going to run on the primary, and says whether it is. */
+    @CanIgnoreReturnValue
+    public boolean got(String node) {
+        boolean primary = policy.isWriter(node);
+        if (primary) {
             router.fellBack(all == null && route.isReplica() ? ReadFallback.OWN_WRITE : ReadFallback.BEHIND);
         }
+        return primary;
     }
 
     private boolean reaches(String node, Server server, Mark needed) throws Exception {

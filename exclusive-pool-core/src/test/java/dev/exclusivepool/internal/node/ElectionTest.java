@@ -192,6 +192,24 @@ class ElectionTest {
     }
 
     @Test
+    void aWritableSiteThatReplicatesTakesOverOnlyFromANodeThatReplicatesToo() {
+        Reading plain = Reading.plain(true);
+        Reading replica = new Reading(Reading.Access.UNGUARDED_REPLICA, plain.lineage(), plain.log(), "");
+        FakeNodes oneWay = FakeNodes.sites(List.of("a"), "b")
+                .set("a", plain)
+                .set("b", replica)
+                .start();
+        FakeNodes ring = FakeNodes.sites(List.of("a"), "b")
+                .set("a", replica)
+                .set("b", replica)
+                .start();
+
+        assertThat(oneWay.stop("a").pass(5000).duties.unpinned()).isEmpty();
+        assertThat(ring.duties.unpinned()).containsExactly("a");
+        assertThat(ring.stop("a").pass(5000).duties.unpinned()).containsExactly("b");
+    }
+
+    @Test
     void equalSitesAreTakenInOrderAndKept() {
         FakeNodes nodes = FakeNodes.sites(List.of("a"), "c", "b");
         List.of("a", "b", "c").forEach(node -> nodes.set(node, Reading.plain(true)));

@@ -40,7 +40,9 @@ public class MySqlFamilyRole implements RoleQuery {
     @Override
     public Reading read(Connection connection) throws SQLException {
         return RoleQuery.firstRow(
-                connection, "select @@global.read_only limit 1", row -> Reading.plain(isOff(row.getString(1))));
+                connection,
+                "select @@global.read_only, @@global.innodb_read_only limit 1",
+                row -> Reading.plain(isOff(row.getString(1)) && isOff(row.getString(2))));
     }
 
     static boolean isOff(String value) {
