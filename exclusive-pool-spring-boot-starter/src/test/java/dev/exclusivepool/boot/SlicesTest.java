@@ -181,7 +181,6 @@ class SlicesTest {
 
     @Nested
     @SpringBootTest(classes = TestApp.Plain.class)
-    @Transactional
     class AsAUserInAFullContext extends AsAUser {}
 
     @TestPropertySource(
@@ -191,6 +190,7 @@ class SlicesTest {
                 "exclusive.pool.shared-login.setting=tenant"
             })
     @DirtiesContext
+    @Transactional
     @AsUser("acme")
     abstract static class AsAUser {
         @Autowired
