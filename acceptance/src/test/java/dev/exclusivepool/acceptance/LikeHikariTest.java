@@ -31,6 +31,9 @@ import org.springframework.boot.Banner;
 import org.springframework.boot.WebApplicationType;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.boot.data.jpa.autoconfigure.DataJpaRepositoriesAutoConfiguration;
+import org.springframework.boot.flyway.autoconfigure.FlywayAutoConfiguration;
+import org.springframework.boot.hibernate.autoconfigure.HibernateJpaAutoConfiguration;
 import org.springframework.boot.jdbc.DataSourceBuilder;
 import org.springframework.boot.jdbc.autoconfigure.DataSourceAutoConfiguration;
 import org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails;
@@ -149,7 +152,10 @@ class LikeHikariTest {
             DataSource source = context.getBean(DataSource.class);
             List<Connection> held = new ArrayList<>();
             for (int i = 0; i < 10; i++) {
-                held.add(source.getConnection());
+                Connection connection = source.getConnection();
+                held.add(connection);
+                connection.setAutoCommit(false);
+                connection.createStatement().execute("select 1");
             }
             FutureTask<String> eleventh = new FutureTask<>(() -> userOf(source));
             new Thread(eleventh).start();
@@ -201,6 +207,12 @@ class LikeHikariTest {
                 "app",
                 "spring.datasource.password",
                 "first"));
+        // The class path has these for the shop. Here the DataSource is tried alone.
+        settings.merge(
+                "spring.autoconfigure.exclude",
+                FlywayAutoConfiguration.class.getName() + "," + HibernateJpaAutoConfiguration.class.getName() + ","
+                        + DataJpaRepositoriesAutoConfiguration.class.getName(),
+                (own, more) -> own + "," + more);
         StandardEnvironment environment = new StandardEnvironment();
         environment.getPropertySources().addFirst(new MapPropertySource("changing", settings));
         return new SpringApplicationBuilder(application)

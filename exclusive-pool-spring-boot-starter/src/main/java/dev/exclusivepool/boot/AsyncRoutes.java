@@ -3,6 +3,7 @@ package dev.exclusivepool.boot;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.RouteResolver;
 import dev.exclusivepool.RouteResolvers;
+import dev.exclusivepool.internal.task.Commits;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -55,6 +56,8 @@ final class AsyncRoutes implements BeanPostProcessor {
     }
 
     private @Nullable Object capture(MethodInvocation call) throws Throwable {
+        // The method may commit, so its caller's request is no longer safe to repeat.
+        Commits.note();
         ((ProxyMethodInvocation) call).setUserAttribute(ATTRIBUTE, new Carried(Route.bound(), resolved()));
         return call.proceed();
     }

@@ -79,6 +79,17 @@ class UsersTest extends Simulation {
     }
 
     @Test
+    void aCallersPasswordIsVerifiedAgainAtEachRefresh() {
+        cluster.passwords.put("bob", "old");
+        var pool = pool(b -> b.minimumPoolSize(1));
+        Supplier<Lease> old = () -> pool.slots().borrow(Route.open(), new Credentials("bob", "old"));
+        old.get().release(Session.Condition.REUSABLE);
+        cluster.passwords.put("bob", "new");
+        pass(32_000);
+        assertThat(refusal(() -> old.get().abandon())).isEqualTo(Reason.LOGIN_REJECTED);
+    }
+
+    @Test
     void aUserWithAServerOfTheirOwnIsCountedThere() {
         cluster.homes.put("far", "z");
         var pool = barePool(b -> b.user(

@@ -147,6 +147,11 @@ class HibernateTenantsTest {
                         return true;
                     });
                     assertThat(as(reader, factory, read)).isEqualTo("gone");
+
+                    as(Route.defaultUser(), factory, manager -> manager.merge(new Plan()));
+                    try (EntityManager anonymous = factory.createEntityManager()) {
+                        assertThat(read.apply(anonymous)).isEqualTo("0 []");
+                    }
                 });
     }
 

@@ -12,6 +12,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.UserDirectory;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.testing.PostgresServer;
+import dev.exclusivepool.testing.SqlServer;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.net.http.HttpRequest;
@@ -31,10 +32,13 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
+import org.springframework.boot.flyway.autoconfigure.FlywayAutoConfiguration;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.core.io.DefaultResourceLoader;
 import org.springframework.jdbc.core.simple.JdbcClient;
+import org.springframework.jdbc.datasource.DriverManagerDataSource;
 import org.springframework.security.config.Customizer;
 import org.springframework.security.config.annotation.web.builders.HttpSecurity;
 import org.springframework.security.config.annotation.web.configuration.EnableWebSecurity;
@@ -56,12 +60,14 @@ class RowLevelSecurityTest {
     static void start(@TempDir Path folder) throws Exception {
         String page = Files.readString(Path.of("../docs/tenants.md"));
         server = PostgresServer.start();
-        server.execute(
-                block(page, "sql", "create policy"),
-                "create table tenant (name text, cap int default 5, weight int default 1)",
-                "insert into tenant values ('acme'), ('globex'), ('42'), ('leaving'), ('notes_app')");
+        server.execute(block(page, "sql", "create role").strip().split(";"));
+        Path migrations = Files.createDirectories(folder.resolve("db/migration"));
+        Files.writeString(migrations.resolve("V1__notes.sql"), block(page, "sql", "create policy"));
+        Files.writeString(migrations.resolve("V2__directory.sql"), """
+                create table tenant (name text, cap int);
+                insert into tenant values ('acme', 5), ('globex', null), ('42', 5), ('leaving', 5), ('notes_app', 5)""");
         Path settings = Files.writeString(folder.resolve("application.yml"), block(page, "yaml", "user-from"));
-        Path notes = Files.writeString(folder.resolve("Notes.java"), block(page, "java", "class Notes"));
+        Path notes = Files.writeString(folder.resolve("Notes.java"), block(page, "java", "record Notes"));
         Path directory = Files.writeString(
                 folder.resolve("Directory.java"),
                 "import dev.exclusivepool.*; import org.springframework.context.annotation.Bean;"
@@ -71,9 +77,21 @@ class RowLevelSecurityTest {
                         .run(null, null, null, "-proc:none", notes.toString(), directory.toString()))
                 .isZero();
         example = new URLClassLoader(new URL[] {folder.toUri().toURL()}, UserDirectory.class.getClassLoader());
-        app = Apps.web(ResourceServer.class, example.loadClass("Notes"), example.loadClass("Directory"))
+        app = Apps.web(
+                        ResourceServer.class,
+                        Migrations.class,
+                        example.loadClass("Notes"),
+                        example.loadClass("Directory"))
                 .resourceLoader(new DefaultResourceLoader(example))
-                .run("--spring.config.location=" + settings.toUri(), "--exclusive.pool.url=" + server.url());
+                .run("--spring.config.location=" + settings.toUri(), "--exclusive.pool.url=" + notesUrl());
+    }
+
+    private static String notesUrl() {
+        return "jdbc:postgresql://" + server.node() + "/notes";
+    }
+
+    private static JdbcClient administrator() {
+        return JdbcClient.create(new DriverManagerDataSource(notesUrl(), SqlServer.ADMIN, SqlServer.ADMIN_PASSWORD));
     }
 
     private static String block(String page, String language, String holding) {
@@ -101,7 +119,17 @@ class RowLevelSecurityTest {
 
         assertThat(get("/notes", "acme").body()).isEqualTo("[\"anvils\"]");
         assertThat(get("/notes", "globex").body()).isEqualTo("[\"globes\"]");
-        assertThat(server.query("select tenant from note order by id")).containsExactly("acme", "globex", "42");
+        assertThat(administrator()
+                        .sql("select tenant from note order by id")
+                        .query(String.class)
+                        .list())
+                .containsExactly("acme", "globex", "42");
+        assertThat(administrator()
+                        .sql("select tableowner from pg_tables where tablename = 'note'")
+                        .query(String.class)
+                        .single())
+                .isEqualTo("notes_app");
+        assertThat(app.getBean(ExclusiveDataSource.class).checkIsolation()).isEmpty();
     }
 
     @Test
@@ -131,7 +159,7 @@ class RowLevelSecurityTest {
     void aTenantThatLeavesIsPutOutAtOnce() throws Exception {
         assertThat(get("/notes", "leaving").statusCode()).isEqualTo(200);
 
-        server.execute("delete from tenant where name = 'leaving'");
+        administrator().sql("delete from tenant where name = 'leaving'").update();
         app.getBean(ExclusiveDataSource.class).pool().evict("leaving");
 
         assertThat(get("/notes", "leaving").statusCode()).isEqualTo(403);
@@ -185,6 +213,9 @@ class RowLevelSecurityTest {
     private static HttpResponse<String> send(HttpRequest.Builder request) throws Exception {
         return Apps.HTTP.send(request.build(), BodyHandlers.ofString());
     }
+
+    @ImportAutoConfiguration(FlywayAutoConfiguration.class)
+    static class Migrations {}
 
     /** Checks tokens with a key of its own in place of the issuer's, and lets anonymous requests reach the pool. */
     @EnableWebSecurity
