@@ -16,6 +16,7 @@ import dev.exclusivepool.testing.Relay;
 import dev.exclusivepool.testing.ReplicaSet;
 import dev.exclusivepool.testing.Server;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.URI;
 import java.net.http.HttpClient;
@@ -54,7 +55,7 @@ final class ShopSite implements AutoCloseable {
     volatile Runnable atCarrier = () -> {};
 
     private final ExecutorService carrierThreads = Executors.newCachedThreadPool();
-    private final HttpServer carrier = HttpServer.create(new InetSocketAddress(Server.HOST, 0), 0);
+    private final HttpServer carrier = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
     private final HttpClient http =
             HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
     private final RSAKey key = new RSAKeyGenerator(2048).generate();
