@@ -23,6 +23,7 @@ import dev.exclusivepool.internal.jdbc.tenant.SharedLogin;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -39,6 +40,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class Isolation {
     private static final Logger LOG = LoggerFactory.getLogger(Isolation.class);
+    private static final long HARMLESS_NANOS = 1_000_000_000;
     private static final String REFUSED = "42501";
 
     private final TenantScheme scheme;
@@ -85,6 +87,11 @@ public final class Isolation {
         /** Where a name without a schema is taken to lie, when an entry has one. */
         private final String schema;
 
+        /** The names that the server has cleared without a reading, since that count of DDL and that time. */
+        private final Set<Mentions.Name> harmless = new HashSet<>();
+
+        private long harmlessAsOf = -1;
+        private long harmlessSince;
         private Exposures seen = Exposures.NONE;
 
         private Check(Dialect dialect, CatalogWatch watch, @Nullable CatalogSource source) throws SQLException {
@@ -110,20 +117,33 @@ public final class Isolation {
                 return;
             }
             CatalogWatch.Reading reading = watch.current();
-            if (reading == null && !source.mayExpose(dialect.connection, names)) {
+            if (reading == null && areHarmless(source, names)) {
                 return;
             }
             Exposures exposures = log(reading != null ? reading : watch.readNow(dialect));
             for (Mentions.Name name : names) {
                 String problem = exposures.refusal(name, tenant);
                 if (problem != null) {
-                    throw new SQLException(
+                    throw refusal(
+                            PoolException.Reason.UNGUARDED,
                             "A statement of user '" + tenant
                                     + "' is refused, because it could reach other tenants' rows. " + problem
-                                    + ". What is meant to be shared belongs in shared-objects",
-                            REFUSED);
+                                    + ". What is meant to be shared belongs in shared-objects");
                 }
             }
+        }
+
+        /** A large catalog takes long to read, and under steady DDL is seldom current. */
+        private boolean areHarmless(CatalogSource source, List<Mentions.Name> names) throws SQLException {
+            long now = System.nanoTime();
+            long ddl = watch.ddlCount();
+            if (ddl != harmlessAsOf || now - harmlessSince > HARMLESS_NANOS) {
+                harmless.clear();
+                harmlessAsOf = ddl;
+                harmlessSince = now;
+            }
+            return harmless.containsAll(names)
+                    || (!source.mayExpose(dialect.connection, names) && harmless.addAll(names));
         }
 
         public void unrouted(String sql) throws SQLException {
@@ -151,10 +171,14 @@ public final class Isolation {
         }
 
         private static SQLException unroutedRefusal(String reason) {
-            String message =
+            return refusal(
+                    PoolException.Reason.UNROUTED,
                     "This work names no user, and " + reason + " shared-objects. Run it under Route.user(name),"
-                            + " or under Route.defaultUser() for the plain login";
-            return new SQLException(message, REFUSED, new PoolException(PoolException.Reason.UNROUTED, message));
+                            + " or under Route.defaultUser() for the plain login");
+        }
+
+        private static SQLException refusal(PoolException.Reason reason, String message) {
+            return new SQLException(message, REFUSED, new PoolException(reason, message));
         }
 
         /** Asks the server afresh. {@code strict}: whether to throw if all tenants' rights set the guards aside. */

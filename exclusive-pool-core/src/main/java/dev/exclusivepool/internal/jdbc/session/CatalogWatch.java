@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.sql.Catalog;
 import dev.exclusivepool.internal.jdbc.sql.CatalogSource;
+import dev.exclusivepool.internal.jdbc.sql.Effects;
 import dev.exclusivepool.internal.jdbc.sql.Exposures;
 import dev.exclusivepool.internal.jdbc.sql.Graph;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
@@ -55,8 +56,8 @@ public final class CatalogWatch {
 
     private final Syntax syntax;
     private final LongSupplier clock;
-    private final AtomicLong ddl = new AtomicLong();
-    private final AtomicLong drops = new AtomicLong();
+    private final AtomicLong ddl;
+    private final AtomicLong drops;
     private final AtomicLong nextAttempt;
     /** Held by whoever reads for all. */
     private final ReentrantLock refreshing = new ReentrantLock();
@@ -66,6 +67,13 @@ public final class CatalogWatch {
     private volatile boolean warned;
 
     CatalogWatch(Syntax syntax, LongSupplier clock) {
+        this(syntax, clock, null);
+    }
+
+    /** {@code twin}: that of the same database on another node, which DDL may reach by replication. */
+    public CatalogWatch(Syntax syntax, LongSupplier clock, @Nullable CatalogWatch twin) {
+        this.ddl = twin == null ? new AtomicLong() : twin.ddl;
+        this.drops = twin == null ? new AtomicLong() : twin.drops;
         this.syntax = syntax;
         this.clock = clock;
         this.nextAttempt = new AtomicLong(clock.getAsLong());
@@ -101,7 +109,7 @@ public final class CatalogWatch {
         return last.ddl() != ddl.get() || last.catalog().foldsSession();
     }
 
-    long ddlCount() {
+    public long ddlCount() {
         return ddl.get() + drops.get();
     }
 
@@ -196,13 +204,22 @@ public final class CatalogWatch {
             Graph graph = new Graph(syntax, source.read(connection));
             exposures = source.inspect(connection, graph);
             catalog = (forAll ? catalog : new Catalog(syntax)).update(graph);
+            if (!catalog.equals(last.catalog())
+                    && (catalog.judge("select 1").effects() & (Effects.DOUBT | Effects.CHANGES)) != 0) {
+                LOG.warn(
+                        "Every connection is reset after use, because an operator or cast on built-in types runs code"
+                                + " that may change its session: {}",
+                        graph.usedBy(Graph.READ).stream()
+                                .map(key -> key.substring(1))
+                                .toList());
+            }
         }
         long now = clock.getAsLong();
-        // The time that the reading took must not use up its trust.
-        Reading fresh =
-                new Reading(catalog, exposures, version, defined, changes, start, trustedFor + 2 * (now - start));
+        // The reading and the rest after it must not use up its trust.
+        Reading fresh = new Reading(
+                catalog, exposures, version, defined, changes, start, trustedFor + (REST_PER_COST + 2) * (now - start));
         if (forAll) {
-            nextAttempt.set(now + Math.min(REST_PER_COST * (now - start), trustedFor / 4));
+            nextAttempt.set(now + REST_PER_COST * (now - start));
             reading = fresh;
         }
         return fresh;

@@ -80,7 +80,7 @@ public final class Catalog {
 
     /** Whether a call of this name runs code that the database's users wrote, or that can do anything. */
     public boolean isRoutine(String name) {
-        return names.routines.contains(name);
+        return (names.ofCall(name, 0) & Effects.CALLS) != 0;
     }
 
     /** Whether a function that is declared constant reads something of its session, which a plan may then keep. */

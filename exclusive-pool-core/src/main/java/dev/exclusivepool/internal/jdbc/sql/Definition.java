@@ -22,6 +22,8 @@ public record Definition(String key, Kind kind, String text) {
         WRITES,
         /** It generates a key. */
         DRAWS,
+        /** It may take a sequence's next value. */
+        SEQUENCES,
         /** It asks for the last key. */
         RECALLS,
         /** It takes something that lasts until the transaction ends. */

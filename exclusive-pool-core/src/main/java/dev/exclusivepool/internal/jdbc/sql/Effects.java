@@ -25,7 +25,7 @@ public final class Effects {
     /** Changes a setting until the transaction ends, which needs no reset but may displace a tenant. */
     public static final int SETS_LOCALLY = 1 << 30;
 
-    /** May drop a schema, or close it to a role. */
+    /** Changes what exists or who may use it, but adds no code that SQL could reach. */
     public static final int DROPS = 1 << 18;
     /** Runs a routine that tenants share, and that keeps its first caller's types for as long as the session lasts. */
     public static final int BINDS_TYPES = 1 << 19;

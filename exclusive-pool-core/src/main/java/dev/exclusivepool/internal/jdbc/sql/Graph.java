@@ -50,6 +50,12 @@ public final class Graph {
         Node(String key) {
             this.key = key;
         }
+
+        /** Whether it runs code that the database's users wrote, or that can do anything. */
+        boolean isRoutine() {
+            return key.startsWith(CALL)
+                    && (kinds.contains(Kind.CODE) || kinds.contains(Kind.DOUBT) || kinds.contains(Kind.UNREAD));
+        }
     }
 
     final Map<String, Node> nodes = new HashMap<>();
@@ -58,14 +64,15 @@ public final class Graph {
         for (Definition definition : definitions) {
             Node node = node(definition.key());
             node.kinds.add(definition.kind());
-            node.effects |= ownEffects(syntax, definition, node);
+            node.effects |= ownEffects(syntax, definition, node) | (node.isRoutine() ? Effects.CALLS : 0);
         }
         // A node comes back only when it gains a bit, so cycles end, and a long chain of calls needs no stack.
         Deque<Node> changed = new ArrayDeque<>(nodes.values());
         for (Node used = changed.poll(); used != null; used = changed.poll()) {
             for (Node user : used.users) {
-                if ((used.effects & ~user.effects) != 0) {
-                    user.effects |= used.effects;
+                int passed = passesRows(user.key) ? used.effects : used.effects & ~Effects.CALLS;
+                if ((passed & ~user.effects) != 0) {
+                    user.effects |= passed;
                     changed.add(user);
                 }
             }
@@ -82,6 +89,7 @@ public final class Graph {
             case HARMLESS, CONSTANT, VARIES -> 0;
             case WRITES -> MAY_WRITE;
             case DRAWS -> DRAWS_KEY;
+            case SEQUENCES -> Effects.DRAWS_SEQUENCE;
             case RECALLS -> Effects.RECALLS_KEY;
             case LOCKS -> Effects.LOCKS;
             case STAYS -> Effects.STAYS;
@@ -116,7 +124,7 @@ public final class Graph {
                 .toList();
     }
 
-    List<String> usedBy(String key) {
+    public List<String> usedBy(String key) {
         Node node = nodes.get(key);
         return node == null
                 ? List.of()

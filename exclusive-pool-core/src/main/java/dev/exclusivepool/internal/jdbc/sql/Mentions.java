@@ -51,7 +51,9 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
             }
         }
         boolean unreadable = usual.lexer.unterminated() || usual.lexer.hidesCode();
-        return new Mentions(List.copyOf(usual.names), unreadable ? "its quoting" : usual.doubt);
+        // Elsewhere, statements may need no semicolon between them.
+        String doubt = !syntax.hasCatalog() ? "its database" : unreadable ? "its quoting" : usual.doubt;
+        return new Mentions(List.copyOf(usual.names), doubt);
     }
 
     /** The keys that code inside literals seems to use. */
@@ -139,6 +141,10 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
                             ? !token.equals("transaction")
                             : previous.equals("begin") && token.equals("not"))) {
                 doubt = "'" + previous + "'";
+            }
+            if (expected != null && !previous.equals("(") && isOneOf(token, "set", "merge", "update", "delete")) {
+                // Some databases let a table bear these names.
+                return defines;
             }
             switch (token) {
                 case "(", "[" -> {

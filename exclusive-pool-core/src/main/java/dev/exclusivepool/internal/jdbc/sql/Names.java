@@ -5,9 +5,7 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
 import dev.exclusivepool.internal.jdbc.sql.Definition.Kind;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Map;
-import java.util.Set;
 import java.util.stream.Stream;
 
 /** What is kept of a {@link Graph}: the {@link Effects} that each name leads to. It never changes. */
@@ -15,7 +13,6 @@ public final class Names {
     final Syntax syntax;
     final boolean known;
     final boolean foldsSession;
-    final Set<String> routines = new HashSet<>();
 
     private final Map<String, Integer> effects = new HashMap<>();
 
@@ -32,10 +29,6 @@ public final class Names {
         this.foldsSession = !Collections.disjoint(
                 graph.leadingTo(graph.keysOf(Kind.VARIES), key -> true), graph.keysOf(Kind.CONSTANT));
         graph.nodes.values().stream().filter(Names::isKept).forEach(node -> effects.put(node.key, node.effects));
-        Stream.of(Kind.CODE, Kind.DOUBT, Kind.UNREAD)
-                .flatMap(kind -> graph.keysOf(kind).stream())
-                .filter(key -> key.startsWith(Graph.CALL))
-                .forEach(key -> routines.add(key.substring(1)));
     }
 
     static boolean isKept(Graph.Node node) {

@@ -21,7 +21,7 @@ import java.util.regex.Pattern;
 /** Reads the body of a routine, trigger or view: what it does to the session itself, and which names it uses. */
 final class RoutineReader {
     private static final Pattern LAST_KEY = Pattern.compile("(?i)lastval|currval|last_insert_id");
-    private static final Pattern DROPPING = Pattern.compile("(?i)\\b(drop|alter)\\s+(schema|owned)\\b");
+    private static final Pattern DROPPING = Pattern.compile("(?i)\\b(drop|grant|revoke|alter\\s+schema)\\b");
 
     private final Tokens tokens;
     private final Syntax syntax;
@@ -106,9 +106,9 @@ final class RoutineReader {
             case "load", "copy", "refresh" -> DOUBT;
             case "do" -> assigns ? 0 : DOUBT;
             case "create", "alter", "rename", "import" -> DEFINES | DOUBT;
-            case "drop", "revoke" -> MAY_WRITE | (assigns ? 0 : Effects.DROPS);
+            case "drop", "grant", "revoke" -> MAY_WRITE | (assigns ? 0 : Effects.DROPS);
             case "lock" -> Effects.LOCKS;
-            case "truncate", "notify", "grant", "comment" -> MAY_WRITE;
+            case "truncate", "notify", "comment" -> MAY_WRITE;
             default -> 0;
         };
     }

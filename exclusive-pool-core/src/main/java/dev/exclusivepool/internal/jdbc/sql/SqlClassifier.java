@@ -164,6 +164,12 @@ public final class SqlClassifier {
                 effects |= CHANGES;
             } else if (syntax.namesTemporaryObject(token)) {
                 effects |= CHANGES | TEMPORARY;
+            } else if (isOneOf(previous + " " + token, "partition of", "create schema")) {
+                // Neither brings code of its own, and some applications make one every second.
+                defines = false;
+                effects |= Effects.DROPS;
+            } else if (token.equals("create")) {
+                defines = true;
             } else if (token.equals("begin")) {
                 inBody = true;
                 effects |= DOUBT;

@@ -6,15 +6,7 @@ import java.util.Set;
 import java.util.function.ToIntFunction;
 
 /** One database's lexicon: how its SQL is cut into tokens, and what its own words do. This base is standard SQL. */
-@SuppressWarnings("ClassInitializationDeadlock")
 public class Syntax {
-    public static final Syntax POSTGRESQL = dev.exclusivepool.internal.jdbc.db.postgres.PostgresSyntax.INSTANCE;
-    public static final Syntax MYSQL = dev.exclusivepool.internal.jdbc.db.mysql.MySqlSyntax.INSTANCE;
-    public static final Syntax H2 = dev.exclusivepool.internal.jdbc.db.h2.H2Syntax.INSTANCE;
-    public static final Syntax SQLITE = dev.exclusivepool.internal.jdbc.db.sqlite.SqliteSyntax.INSTANCE;
-    public static final Syntax SQL_SERVER = dev.exclusivepool.internal.jdbc.db.sqlserver.SqlServerSyntax.INSTANCE;
-    public static final Syntax ORACLE = dev.exclusivepool.internal.jdbc.db.oracle.OracleSyntax.INSTANCE;
-    public static final Syntax OTHER = dev.exclusivepool.internal.jdbc.db.generic.GenericSyntax.INSTANCE;
 
     public enum Trait {
         /** The server can be asked what names lead to. */

@@ -30,6 +30,7 @@ class MentionsTest {
             select 'from x' /* from y */ from a -- , z                                                | a
             select x from final table (insert into a values (1))                                      | a
             select * from {oj a left join b on x = y}                                                 | a b
+            select x from set, merge; update update set x = 1, y = 2                                  | set merge update
             copy a (x) to stdout                                                                      | a
             explain analyze update a set x = 1                                                        | a
             create table x as select * from a                                                         | a

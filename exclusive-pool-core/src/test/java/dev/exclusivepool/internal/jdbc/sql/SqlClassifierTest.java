@@ -250,8 +250,9 @@ class SqlClassifierTest {
         chain.add(code("ping", "select pong()"));
         chain.add(code("pong", "begin update t set a = 1; perform ping(); set local a = 1; end"));
         Catalog catalog = new Catalog(POSTGRESQL, chain);
-        assertThat(catalog.judge("select g0()").effects()).isEqualTo(CHANGES);
-        assertThat(catalog.judge("select ping()").effects()).isEqualTo(MAY_WRITE | Effects.SETS_LOCALLY);
+        assertThat(catalog.judge("select g0()").effects()).isEqualTo(CHANGES | Effects.CALLS);
+        assertThat(catalog.judge("select ping()").effects())
+                .isEqualTo(MAY_WRITE | Effects.SETS_LOCALLY | Effects.CALLS);
     }
 
     @Test

@@ -174,11 +174,13 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 SELECT FROM owned o WHERE o.relname = f.relname AND o.tenant = everyone.tenant AND o.place < f.place)
               GROUP BY relname, nspname""";
 
-    /** Whether a name may be a user's routine, or a table that the path lists for all tenants. */
+    /** Whether there are policies, or a name may be a user's routine, or a table that the path lists for all tenants. */
     private static final String ANY_COMMON = """
-            SELECT EXISTS (SELECT FROM pg_proc WHERE proname = ANY (${routines}::name[]) AND oid >= 16384)
-              OR EXISTS (SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE nspname = ANY (${schemas}::name[]) AND lower(relname) = ANY (${tables}))""";
+            SELECT ${by rows} AND EXISTS (SELECT FROM pg_policy)
+              OR EXISTS (SELECT FROM pg_proc WHERE proname = ANY (${routines}::name[]) AND oid >= 16384)
+              OR EXISTS (SELECT FROM pg_namespace n JOIN pg_depend ON refobjid = n.oid
+                WHERE nspname = ANY (${schemas}::name[]) AND refclassid = 'pg_namespace'::regclass
+                  AND (SELECT lower(relname) FROM pg_class WHERE oid = objid) = ANY (${tables}))""";
 
     private interface Row<T> {
         T read(ResultSet row) throws SQLException;
@@ -230,16 +232,17 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
     /** Migrating thousands of schemas would otherwise read the whole catalog again after each of their tables. */
     @Override
     public boolean mayExpose(Connection connection, List<Mentions.Name> names) throws SQLException {
-        if (byRows(scheme)) {
-            return true;
-        }
         Map<String, String> values = Map.of(
+                "by rows",
+                String.valueOf(byRows(scheme)),
                 "routines",
-                        array(names.stream()
-                                .filter(name -> name.key().startsWith(Graph.CALL))
-                                .map(Mentions.Name::name)),
-                "tables", array(names.stream().filter(Mentions.Name::searched).map(Mentions.Name::name)),
-                "schemas", array(commonSchemas(scheme)));
+                array(names.stream()
+                        .filter(name -> name.key().startsWith(Graph.CALL))
+                        .map(Mentions.Name::name)),
+                "tables",
+                array(names.stream().filter(Mentions.Name::searched).map(Mentions.Name::name)),
+                "schemas",
+                array(scheme.schemas().isEmpty() ? Stream.of("public") : commonSchemas(scheme)));
         return ask(connection, fill(ANY_COMMON, values), row -> row.getBoolean(1))
                 .get(0);
     }

@@ -18,6 +18,7 @@ import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.NESTED_COMMENTS;
 import static dev.exclusivepool.internal.jdbc.sql.Syntax.Trait.TAGGED_QUOTES;
 import static dev.exclusivepool.internal.jdbc.sql.Tokens.isOneOf;
 
+import dev.exclusivepool.internal.jdbc.sql.Effects;
 import dev.exclusivepool.internal.jdbc.sql.Graph;
 import dev.exclusivepool.internal.jdbc.sql.SqlClassifier;
 import dev.exclusivepool.internal.jdbc.sql.SqlLexer;
@@ -44,8 +45,8 @@ public final class PostgresSyntax extends Syntax {
         return switch (sql.tokens.current()) {
             case "insert", "merge", "truncate" -> sql.expressions(WRITES);
             // Event triggers run, and so may the defaults and checks of the rows that are there.
-            case "create", "alter", "comment", "grant" -> sql.definition() | DOUBT;
-            case "drop", "revoke" -> sql.definition() | DOUBT | DROPS;
+            case "create", "alter", "comment" -> sql.definition() | DOUBT;
+            case "drop", "grant", "revoke" -> (sql.definition() & ~Effects.DEFINES) | DOUBT | DROPS;
             case "begin" -> TRANSACTION_SQL | BEGINS;
             case "end", "abort" -> sql.end();
             case "declare" -> CHANGES | sql.unknown();
