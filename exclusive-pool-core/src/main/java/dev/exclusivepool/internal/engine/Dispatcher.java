@@ -239,7 +239,7 @@ final class Dispatcher {
     @GuardedBy(HELD)
     private void listen(Slot slot, RouteQueue queue) {
         slot.enter(Slot.Phase.CHECKING);
-        slots.recordOf(slot).beginCheck(SlotRecord.Check.FOR_WAITER, null);
+        slots.recordOf(slot).beginCheck(SlotRecord.Check.FOR_WAITER);
         Job job = new Job(lock, () -> {
             boolean quiet = slot.isQuiet();
             return () -> listened(slot, quiet);
@@ -268,7 +268,7 @@ final class Dispatcher {
         queues.forgetPromise(slot);
         lock.signalProgress();
         agenda.toRefill.add(pool);
-        if (!slot.place.isInPool() && !slots.ownerOf(slot).isLookout) {
+        if (!slot.place.isInPool() && !slots.ownerOf(slot).isProber) {
             if (pool.maximum.isFull() || !pool.maximum.mayOpen()) {
                 slots.close(slot, CloseReason.PROBE);
                 return;
@@ -300,7 +300,7 @@ final class Dispatcher {
         if (!slot.isReserved() && !queues.isEmpty() && slot.retiring() == null) {
             next = nextFor(slot);
         }
-        boolean waiterFirst = proven && next != null && !next.group.forQuestions;
+        boolean waiterFirst = proven && next != null;
         // Whoever has overdrawn the maximum waits for a return, and must not undo another's login.
         boolean over = (waiterFirst && !wasCheckedForNoWaiter(slot)) ? slot.place.isOverCap() : slot.place.isOver();
         CloseReason unwanted = slot.retiring() == null && over ? CloseReason.LIMIT_LOWERED : slot.retiring();
@@ -313,8 +313,6 @@ final class Dispatcher {
         }
         if (!waiterFirst && slot.isUpkeepDue() && (next != null || !slot.pool.isSuspended())) {
             slots.check(slot, SlotRecord.Check.UPKEEP);
-        } else if (!waiterFirst && slot.node.hasQuestions()) {
-            slots.check(slot, SlotRecord.Check.QUESTION);
         } else if (next == null) {
             putAway(slot);
         } else if (queues.isOnly(next)
@@ -330,11 +328,10 @@ final class Dispatcher {
         }
     }
 
-    /** A question or upkeep may follow every return, and the place would then never pass to another login. */
+    /** Upkeep may follow every return, and the place would then never pass to another login. */
     @GuardedBy(HELD)
     private boolean wasCheckedForNoWaiter(Slot slot) {
-        SlotRecord.Check check = slots.recordOf(slot).check();
-        return check == SlotRecord.Check.QUESTION || check == SlotRecord.Check.UPKEEP;
+        return slots.recordOf(slot).check() == SlotRecord.Check.UPKEEP;
     }
 
     @GuardedBy(HELD)

@@ -56,6 +56,9 @@ public final class Limiter implements RealtimeLimiter {
             Caps before = caps();
             Caps after = change.apply(before);
             if (!after.equals(before)) {
+                engine.lock
+                        .get(() -> List.copyOf(registry.pools()))
+                        .forEach(parts -> parts.nodes.requireRoomToWatch(after));
                 CapSource source = engine.capacity.source();
                 engine.lock.run(() -> {
                     registry.applyCaps(after);

@@ -224,7 +224,7 @@ final class Logins {
 
     @GuardedBy(HELD)
     private void noteForStart(User user, Failure failure) {
-        if (!user.isLookout) {
+        if (!user.isProber) {
             pool.noteStartFailure(failure);
         }
     }
@@ -253,7 +253,7 @@ final class Logins {
         node.refused(
                 rejecting ? NodeStatus.State.REJECTING : NodeStatus.State.UP, requireNonNull(failure.cause()), now);
         user.setRejection(node, new User.Rejection(failure, now + REST_AFTER_REJECTION));
-        if (filler >= 0 || user.isLookout) {
+        if (filler >= 0 || user.isProber) {
             node.restUntil(now + UNASKED_REST_AFTER_REJECTION);
         }
         lookUps.rejected(user.credentialsOwner(), credentials, haveChanged -> {

@@ -162,6 +162,10 @@ final class NeedSurvey {
         // Without a place, a node could not be probed, and one that went down would never be found to be back.
         for (PoolNodes.Entry entry : parts.nodes.entries()) {
             PoolNode node = entry.node();
+            if (parts.questions.lacksPlaceOn(node)) {
+                sumOf(node.limit).wanted++;
+                sumOf(node.limit).welcome++;
+            }
             Object prober = sumOf(node.limit).welcome > 0 || node.isDrained() ? null : parts.replenisher.proberOf(node);
             if (prober != null) {
                 sumOf(node.limit).welcome = 1;

@@ -20,8 +20,6 @@ final class NodeGroup {
 
     /** Null unless routes that name this node lead here. */
     final @Nullable String pinnedTo;
-    /** Its waiters only make room for a policy's questions, and are not the application's. */
-    final boolean forQuestions;
 
     private volatile Members members = NONE;
     private volatile String whyEmpty = "";
@@ -36,9 +34,8 @@ final class NodeGroup {
             Map<Limit, PoolNode> byLimit,
             @Nullable PoolNode only) {}
 
-    NodeGroup(@Nullable String pinnedTo, boolean forQuestions) {
+    NodeGroup(@Nullable String pinnedTo) {
         this.pinnedTo = pinnedTo;
-        this.forQuestions = forQuestions;
     }
 
     List<PoolNode> nodes() {

@@ -99,6 +99,7 @@ final class Operations {
         String name = pool.connector.canonicalNode(spelt(node));
         lock.run(() -> {
             require(!pool.isShutdown(), "Pool '" + pool.name() + "' is shut down");
+            parts.nodes.requireRoomToWatch(name, engine.capacity.caps());
             parts.nodes.admit(name);
             log("has the node " + name + " now");
         });

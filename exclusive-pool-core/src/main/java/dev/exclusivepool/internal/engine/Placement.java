@@ -154,7 +154,7 @@ final class Placement {
 
     @GuardedBy(HELD)
     Limit limitOf(User user, PoolNode node) {
-        return user.isLookout && node.isWatched() ? monitorsOn(node) : capacity.user(node.limit, user.name);
+        return user.isProber && node.isWatched() ? monitorsOn(node) : capacity.user(node.limit, user.name);
     }
 
     @GuardedBy(HELD)

@@ -5,9 +5,6 @@ import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
 import dev.exclusivepool.internal.node.NodeHealth;
-import java.util.ArrayDeque;
-import java.util.Queue;
-import org.jspecify.annotations.Nullable;
 
 /** A node as one pool sees it. */
 final class PoolNode extends NodeHealth {
@@ -16,9 +13,6 @@ final class PoolNode extends NodeHealth {
 
     /** Loans for which this node was one of several choices. Racy on purpose: a lost count hardly matters. */
     private long work;
-
-    @GuardedBy(HELD)
-    private @Nullable Queue<OpenQuestion<?>> questions;
 
     @GuardedBy(HELD)
     private int slots;
@@ -61,17 +55,6 @@ final class PoolNode extends NodeHealth {
     @GuardedBy(HELD)
     void countSlots(int change) {
         slots += change;
-    }
-
-    @GuardedBy(HELD)
-    Queue<OpenQuestion<?>> questions() {
-        questions = questions == null ? new ArrayDeque<>() : questions;
-        return questions;
-    }
-
-    @GuardedBy(HELD)
-    boolean hasQuestions() {
-        return questions != null && !questions.isEmpty();
     }
 
     @GuardedBy(HELD)

@@ -29,8 +29,8 @@ final class PoolNodes {
     record Entry(PoolNode node, NodeGroup pinned) {}
 
     final NodePolicy policy;
-    final NodeGroup unpinned = new NodeGroup(null, false);
-    final NodeGroup reads = new NodeGroup(null, false);
+    final NodeGroup unpinned = new NodeGroup(null);
+    final NodeGroup reads = new NodeGroup(null);
 
     private final Engine engine;
     private final Pool pool;
@@ -160,7 +160,7 @@ final class PoolNodes {
             all.computeIfAbsent(
                     name,
                     key -> new Entry(
-                            new PoolNode(++ids, engine.capacity.retainNode(key, ownCaps)), new NodeGroup(key, false)));
+                            new PoolNode(++ids, engine.capacity.retainNode(key, ownCaps)), new NodeGroup(key)));
         }
         entries = Collections.unmodifiableMap(all);
         listChanged();
@@ -313,7 +313,7 @@ final class PoolNodes {
         assign(unpinned, writers, decided.whyNone());
         assign(reads, readers.isEmpty() && hadStandby ? writers : readers, decided.whyNone());
         Map<String, NodeGroup> standbys = new HashMap<>(standbyOrPrimary);
-        readers.forEach(node -> standbys.computeIfAbsent(node.name(), name -> new NodeGroup(null, false)));
+        readers.forEach(node -> standbys.computeIfAbsent(node.name(), name -> new NodeGroup(null)));
         standbys.forEach((name, group) -> assign(
                 group,
                 decided.reads().contains(name) && !usable(List.of(name)).isEmpty() ? usable(List.of(name)) : writers,

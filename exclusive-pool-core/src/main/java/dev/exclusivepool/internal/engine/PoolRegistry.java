@@ -144,10 +144,6 @@ final class PoolRegistry {
         for (Slot slot = Agenda.poll(agenda.toStart); slot != null; slot = Agenda.poll(agenda.toStart)) {
             PoolParts parts = requireNonNull(pools.get(slot.pool));
             parts.jobs.start(slot);
-            if (engine.slots.recordOf(slot).question() != null) {
-                parts.questions.reviewAll();
-                any = true;
-            }
         }
         for (User user = any ? null : agenda.maybeUnused.poll(); user != null; user = agenda.maybeUnused.poll()) {
             PoolParts parts = pools.get(user.pool);

@@ -107,7 +107,7 @@ final class Questions implements NodeAccess {
         }
         // A probe's login will do as well.
         boolean adopts = slot == monitor.slot
-                || (monitor.slot == null && !slot.place.isInPool() && engine.slots.ownerOf(slot).isLookout);
+                || (monitor.slot == null && !slot.place.isInPool() && engine.slots.ownerOf(slot).isProber);
         if (adopts) {
             monitor.slot = slot;
             slot.enter(Slot.Phase.OPEN);
@@ -186,7 +186,7 @@ final class Questions implements NodeAccess {
     @GuardedBy(HELD)
     private @Nullable Slot plan(Monitor monitor) {
         PoolNode node = monitor.node;
-        User user = node.isDown() || !node.mayAttempt(lock.now(), true) ? null : replenisher.lookoutFor(node);
+        User user = node.isDown() || !node.mayAttempt(lock.now(), true) ? null : replenisher.proberOn(node);
         if (user == null || !engine.placement.mayLogIn(node, user)) {
             return null;
         }
@@ -210,7 +210,7 @@ final class Questions implements NodeAccess {
         }
         for (Slot slot : engine.slots.on(node.limit)) {
             boolean works = !slot.isFree() || lock.now() - slot.returnedAt() < PATIENCE;
-            if (works && !engine.slots.ownerOf(slot).isLookout) {
+            if (works && !engine.slots.ownerOf(slot).isProber) {
                 return false;
             }
         }
@@ -230,7 +230,7 @@ final class Questions implements NodeAccess {
             String why = node.name() + " is down (" + Text.oneLine(node.lastError()) + ")";
             return new Failure(Reason.CONNECTION_TIMEOUT, why, node.lastError());
         }
-        User user = slot != null ? null : replenisher.lookoutFor(node);
+        User user = slot != null ? null : replenisher.proberOn(node);
         User.Rejection rejection = user == null ? null : user.rejectionAt(node);
         if (slot == null && !lookUps.isBusy() && (user == null || rejection != null)) {
             String nobody = "Pool '" + pool.name() + "' has no user to ask " + node.name() + " as";

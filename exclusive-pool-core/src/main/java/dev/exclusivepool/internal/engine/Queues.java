@@ -147,9 +147,7 @@ final class Queues {
         waiting += change;
         Waiter.Batch batch = waiter.batch();
         queue.user.countWaiters(change, batch == null ? change : batch.count(change));
-        if (!queue.group.forQuestions) {
-            queue.user.pool.countWaiters(change, waiter.blocksThread() ? change : 0);
-        }
+        queue.user.pool.countWaiters(change, waiter.blocksThread() ? change : 0);
     }
 
     /** Gives a slot that the engine has taken to the queue's next waiter. */
@@ -235,7 +233,7 @@ final class Queues {
             nested.remove(waiter);
         }
         count(queue, waiter, -1);
-        if (ends && since < lock.now() && !queue.group.forQuestions) {
+        if (ends && since < lock.now()) {
             queue.user.pool.counters.waited(lock.now() - since);
         }
         if (queue.size() == 0) {
@@ -317,7 +315,7 @@ final class Queues {
                 Waiter.Batch batch = waiter.batch();
                 queue.user.countWaiters(1, batch == null || batches.add(batch) ? 1 : 0);
             }
-            queue.user.pool.countWaiters(queue.group.forQuestions ? 0 : queue.size(), queue.blocked());
+            queue.user.pool.countWaiters(queue.size(), queue.blocked());
             touch(queue);
             if (queue.size() == 0) {
                 drop(queue);

@@ -106,7 +106,7 @@ final class Replenisher {
 
     @GuardedBy(HELD)
     void noteLogin(User user) {
-        if (user.key instanceof String && !user.isLookout) {
+        if (user.key instanceof String && !user.isProber) {
             lastUser = user.key;
         }
     }
@@ -134,11 +134,11 @@ final class Replenisher {
     /** Null if there is nobody, or not yet. */
     @GuardedBy(HELD)
     @Nullable
-    User lookoutFor(PoolNode node) {
+    User proberOn(PoolNode node) {
         Object key = proberOf(node);
         User lender = key == null ? null : lookUps.forUpkeep(key);
         NodeGroup home = lender == null ? null : lender.home();
-        return lender == null || (home != null && !node.name().equals(home.pinnedTo)) ? null : users.lookoutOf(lender);
+        return lender == null || (home != null && !node.name().equals(home.pinnedTo)) ? null : users.proberFor(lender);
     }
 
     /** Tries a node that is down or in doubt. Returns whether an attempt is now under way or will follow. */
@@ -152,18 +152,18 @@ final class Replenisher {
         if (node.hasAttempt() || !node.mayAttempt(now, urgent || node.isInDoubt())) {
             return true;
         }
-        User lookout = node.isResting(now) ? null : lookoutFor(node);
+        User prober = node.isResting(now) ? null : proberOn(node);
         boolean inPool = !pool.hasSeveralNodes() && !node.isWatched();
-        if (lookout != null
+        if (prober != null
                 && !node.limit.isFull()
-                && !engine.placement.limitOf(lookout, node).isFull()
+                && !engine.placement.limitOf(prober, node).isFull()
                 && !(inPool && pool.maximum.isFull())) {
-            if (engine.agenda.requestCredentials(lookout, now)) {
-                engine.slots.plan(lookout, entry.pinned(), node, inPool);
+            if (engine.agenda.requestCredentials(prober, now)) {
+                engine.slots.plan(prober, entry.pinned(), node, inPool);
             }
             return true;
         }
-        if (lookout == null && lookUps.isBusy()) {
+        if (prober == null && lookUps.isBusy()) {
             return true;
         }
         node.setInDoubt(false);

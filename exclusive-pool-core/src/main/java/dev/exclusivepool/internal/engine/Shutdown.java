@@ -104,7 +104,7 @@ final class Shutdown {
     private List<Slot> heldByOthers() {
         List<Slot> held = new ArrayList<>();
         for (Slot slot : engine.slots.of(pool)) {
-            if (slot.isActive() && slot.holder() != Thread.currentThread()) {
+            if (slot.isActive() && slot.holder() != Thread.currentThread() && !engine.slots.ownerOf(slot).isProber) {
                 held.add(slot);
             }
         }

@@ -165,6 +165,17 @@ public final class SlotPool {
         return borrowing.borrowForTask(to);
     }
 
+    /** Whether a task may run on the connection that it has got. If not, its standby lacks a write that it must see. */
+    public boolean admits(Lease lease, Route route) {
+        return !route.isReplica() || parts.nodes.policy.admitsRead(route, lease.node(), lease.user(), lease.session());
+    }
+
+    /** For work that was admitted, and has given back a connection that would not do. */
+    public void submitAgain(Waiter waiter) {
+        waiter.priority = Waiter.Priority.BEGUN;
+        borrowing.submit(List.of(waiter));
+    }
+
     /** Admits all of the waiters or, by throwing, none. Each then gets exactly one answer unless it is withdrawn. */
     public void submit(List<? extends Waiter> waiters) {
         borrowing.submit(waiters);

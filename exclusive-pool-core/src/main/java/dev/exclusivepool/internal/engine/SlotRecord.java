@@ -12,8 +12,7 @@ final class SlotRecord {
     enum Check {
         FOR_WAITER,
         ROUTINE,
-        UPKEEP,
-        QUESTION
+        UPKEEP
     }
 
     private User owner;
@@ -22,7 +21,6 @@ final class SlotRecord {
     private Duration loginTime = Duration.ZERO;
     private long expiresAt = Scheduler.NEVER;
     private Check check = Check.ROUTINE;
-    private @Nullable OpenQuestion<?> question;
     private boolean cancelsAtClose;
     private @Nullable PoolNode successor;
     private volatile boolean closed;
@@ -72,18 +70,8 @@ final class SlotRecord {
         return check;
     }
 
-    @Nullable
-    OpenQuestion<?> question() {
-        return question;
-    }
-
     void beginCheck(Check check) {
         this.check = check;
-    }
-
-    void beginCheck(Check check, @Nullable OpenQuestion<?> question) {
-        this.check = check;
-        this.question = question;
     }
 
     boolean cancelsAtClose() {

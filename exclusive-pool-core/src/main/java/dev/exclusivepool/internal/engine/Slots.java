@@ -131,13 +131,6 @@ final class Slots {
         User credentialsOwner = user.credentialsOwner();
         Credentials credentials =
                 requireNonNull(requireNonNull(credentialsOwner.profile()).credentials());
-        for (Slot other : node.isWatched() && node.slots() == 1 && !user.isLookout
-                ? List.copyOf(on(node.limit))
-                : List.<Slot>of()) {
-            if (other.node == node && ownerOf(other).isLookout && other.tryTake()) {
-                close(other, CloseReason.PROBE);
-            }
-        }
         Place place = capacity.reserve(placement.limitOf(user, node), inPool ? pool.maximum : null);
         Slot slot = new Slot(
                 ++ids,
@@ -210,10 +203,7 @@ final class Slots {
     /** Checks a slot that the engine has taken. */
     @GuardedBy(HELD)
     void check(Slot slot, SlotRecord.Check why) {
-        recordOf(slot)
-                .beginCheck(
-                        why,
-                        why == SlotRecord.Check.QUESTION ? slot.node.questions().remove() : null);
+        recordOf(slot).beginCheck(why);
         slot.setSuspect(why == SlotRecord.Check.UPKEEP && slot.isSuspect());
         begin(slot, Slot.Phase.CHECKING);
     }
@@ -334,10 +324,10 @@ final class Slots {
         lock.signalProgress();
     }
 
-    /** Whether the slot was opened only to ask its node, and nothing more is to be asked over it. */
+    /** Whether the slot was opened only to ask its node. One that is kept for more never gets here. */
     @GuardedBy(HELD)
     boolean hasServedItsPurpose(Slot slot) {
-        return ownerOf(slot).isLookout && !(slot.node.isWatched() && slot.node.slots() == 1 && slot.pool.isAwake());
+        return ownerOf(slot).isProber;
     }
 
     /** Those that hold a place under the limit, oldest first. */

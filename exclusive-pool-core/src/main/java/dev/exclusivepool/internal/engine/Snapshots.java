@@ -108,18 +108,15 @@ final class Snapshots {
             }
         }
         for (RouteQueue queue : engine.queues.of(pool)) {
-            if (!queue.group.forQuestions) {
-                Diagnosis.Finding finding = parts.diagnosis.examine(queue);
-                PoolNode where = finding.node();
-                queues.add(new PoolSnapshot.Queue(
-                        queue.user.name,
-                        where == null ? queue.group.describe() : where.name(),
-                        queue.size(),
-                        finding.bottleneck()));
-                users.merge(queue.user.name, new Counts(0, 0, queue.size()), Counts::plus);
-                spread(queue)
-                        .forEach((node, waiting) -> nodes.merge(node.name(), new Counts(0, 0, waiting), Counts::plus));
-            }
+            Diagnosis.Finding finding = parts.diagnosis.examine(queue);
+            PoolNode where = finding.node();
+            queues.add(new PoolSnapshot.Queue(
+                    queue.user.name,
+                    where == null ? queue.group.describe() : where.name(),
+                    queue.size(),
+                    finding.bottleneck()));
+            users.merge(queue.user.name, new Counts(0, 0, queue.size()), Counts::plus);
+            spread(queue).forEach((node, waiting) -> nodes.merge(node.name(), new Counts(0, 0, waiting), Counts::plus));
         }
         queues.sort(Comparator.comparingInt(PoolSnapshot.Queue::waiting).reversed());
         Counts all = total;
@@ -171,11 +168,9 @@ final class Snapshots {
         }
         for (PoolParts parts : pools) {
             for (RouteQueue queue : engine.queues.of(parts.pool)) {
-                if (!queue.group.forQuestions) {
-                    spread(queue)
-                            .forEach((node, waiting) ->
-                                    add(users, engine.placement.limitOf(queue.user, node), 0, 0, waiting));
-                }
+                spread(queue)
+                        .forEach((node, waiting) ->
+                                add(users, engine.placement.limitOf(queue.user, node), 0, 0, waiting));
             }
         }
         Map<String, LimiterSnapshot.Node> nodes = new LinkedHashMap<>();

@@ -133,7 +133,7 @@ final class Startup {
         boolean connected = isConnected();
         for (Slot slot : engine.slots.of(pool)) {
             boolean opening = slot.phase() == Slot.Phase.PLANNED || slot.phase() == Slot.Phase.OPENING;
-            if (opening && !engine.slots.ownerOf(slot).isLookout && (slot.place.isInPool() || !connected)) {
+            if (opening && !engine.slots.ownerOf(slot).isProber && (slot.place.isInPool() || !connected)) {
                 return true;
             }
         }

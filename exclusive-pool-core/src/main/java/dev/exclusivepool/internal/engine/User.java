@@ -31,7 +31,7 @@ final class User extends WorkList.Item {
     final Object key;
 
     /** It has no work: its connections only ask nodes how they are, on another user's login. */
-    final boolean isLookout;
+    final boolean isProber;
 
     private final @Nullable User lender;
     /**
@@ -67,12 +67,12 @@ final class User extends WorkList.Item {
     private Map<PoolNode, Rejection> rejections = Map.of();
 
     /** @param lender whose credentials to use while the profile has none */
-    User(Pool pool, String name, Object key, @Nullable User lender, boolean isLookout) {
+    User(Pool pool, String name, Object key, @Nullable User lender, boolean isProber) {
         this.pool = pool;
         this.name = name;
         this.key = key;
         this.lender = lender;
-        this.isLookout = isLookout;
+        this.isProber = isProber;
     }
 
     /** Null until the directory has answered, and once it no longer knows the user. */

@@ -355,7 +355,7 @@ final class UserLookUps {
             resting.remove(oldest);
             if (oldest.slots().length == 0
                     && oldest.waiting() == 0
-                    && users.findLookout(oldest) == null
+                    && users.findProber(oldest) == null
                     && !running.containsKey(oldest)
                     && pending.get(oldest) == null) {
                 forget(oldest);

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The users that one pool has now, and what follows when one's profile changes. */
 final class Users {
-    private record Lookout(Object lender) {}
+    private record Prober(Object lender) {}
 
     final User defaultUser;
 
@@ -58,21 +58,20 @@ final class Users {
     }
 
     @Nullable
-    User findLookout(User lender) {
-        return find(new Lookout(lender.key));
+    User findProber(User lender) {
+        return find(new Prober(lender.key));
     }
 
     /** Who asks nodes how they are, on the given user's login. */
     @GuardedBy(HELD)
-    User lookoutOf(User lender) {
-        User lookout = findLookout(lender);
-        if (lookout == null) {
-            lookout = add(new User(pool, lender.name, new Lookout(lender.key), lender.credentialsOwner(), true));
+    User proberFor(User lender) {
+        User prober = findProber(lender);
+        if (prober == null) {
+            prober = add(new User(pool, lender.name, new Prober(lender.key), lender.credentialsOwner(), true));
             Profile lent = requireNonNull(lender.profile());
-            lookout.adopt(
-                    new Profile(null, new Profile.Login(false, lent.login().url()), null, null, 1), null);
+            prober.adopt(new Profile(null, new Profile.Login(false, lent.login().url()), null, null, 1), null);
         }
-        return lookout;
+        return prober;
     }
 
     @GuardedBy(HELD)
@@ -87,7 +86,7 @@ final class Users {
     void forget(User user) {
         if (user != defaultUser && byKey.remove(user.key, user)) {
             moveOut(user);
-            User lender = user.key instanceof Lookout lookout ? find(lookout.lender) : null;
+            User lender = user.key instanceof Prober prober ? find(prober.lender) : null;
             if (lender != null) {
                 engine.agenda.maybeUnused.add(lender);
             }
@@ -151,8 +150,8 @@ final class Users {
             engine.slots.retire(slot, CloseReason.EVICTED);
         }
         engine.queues.of(user).forEach(engine.queues::touch);
-        User lookout = findLookout(user);
-        for (Slot slot : lookout == null ? new Slot[0] : lookout.slots()) {
+        User prober = findProber(user);
+        for (Slot slot : prober == null ? new Slot[0] : prober.slots()) {
             engine.slots.retire(slot, CloseReason.EVICTED);
         }
     }

@@ -57,9 +57,7 @@ final class WaitLimits {
 
     @GuardedBy(HELD)
     private void expire(Waiter waiter, RouteQueue queue, Diagnosis.Finding finding) {
-        if (!queue.group.forQuestions) {
-            pool.counters.timedOut(finding.bottleneck());
-        }
+        pool.counters.timedOut(finding.bottleneck());
         String message = "Pool '" + pool.name() + "' had no connection for " + waiter.destination + " within "
                 + pool.settings.timeouts().connection().toMillis() + " ms: "
                 + diagnosis.full(queue, finding, waiter.blocksThread() ? waiter.caller : null);

@@ -37,6 +37,8 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
     private final @Nullable Completion submittedFrom = TaskLedger.completing();
     private volatile @Nullable Lease lease;
     private volatile @Nullable Failure refusal;
+    /** What stands in a queue for it. */
+    private volatile Waiter queued = this;
 
     /** The stage, plus DECIDED once the outcome is. Atomic, so that a task that nobody stops needs no monitor. */
     @SuppressWarnings("UnusedVariable") // through STATE
@@ -104,6 +106,15 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
     @Override
     public final void run() {
         Lease held = Objects.requireNonNull(lease);
+        boolean admitted = context.slots.admits(held, destination().route());
+        if (refusal != null) {
+            context.giveBack(held, false); // It was taken away meanwhile.
+            return;
+        }
+        if (!admitted && queued == this) {
+            moveToPrimary(held);
+            return;
+        }
         Session<C> session = context.session(held);
         T value = null;
         Throwable thrown = null;
@@ -142,6 +153,27 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         }
         if (decides && !leaveToCallbackThread()) {
             end();
+        }
+    }
+
+    private void moveToPrimary(Lease stale) {
+        lease = null;
+        context.giveBack(stale, false);
+        try {
+            queued = new Waiter(context.slots.resolve(destination().route().onPrimary())) {
+                @Override
+                protected void granted(Lease primary) {
+                    Run.this.granted(primary);
+                }
+
+                @Override
+                protected void refused(Failure failure) {
+                    Run.this.refused(failure);
+                }
+            };
+            context.slots.submitAgain(queued);
+        } catch (Throwable e) {
+            stopInBackground(TaskOutcome.FAILED, started -> e);
         }
     }
 
@@ -205,7 +237,7 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
                 if (before == RUNNING) {
                     context.scheduler.execute(new Cancellation(this, context.scheduler));
                 } else if (before == WAITING) {
-                    context.slots.withdraw(this);
+                    context.slots.withdraw(queued);
                 }
                 break;
             } catch (OutOfMemoryError e) {

@@ -55,6 +55,11 @@ final class TaskContext<C> {
             Lease lease;
             try {
                 lease = slots.borrowForTask(destination);
+                for (int tries = 0; !slots.admits(lease, destination.route()) && tries == 0; tries++) {
+                    lease.release(lease.session().condition());
+                    lease = slots.borrowForTask(
+                            slots.resolve(destination.route().onPrimary()));
+                }
             } catch (PoolException e) {
                 outcome = outcomeOf(e.reason());
                 throw e;

@@ -107,13 +107,13 @@ final class Books {
         require(
                 slot.user().equals(owner.name)
                         && (owner.name.equals(slot.place.user().user)
-                                || (owner.isLookout && Placement.MONITORS.equals(slot.place.user().user))),
+                                || (owner.isProber && Placement.MONITORS.equals(slot.place.user().user))),
                 "a slot is counted for another user");
         require(!slot.isFree() || (slot.phase() == Slot.Phase.OPEN && slot.retiring() == null), "free but unusable");
         require(!slot.isFree() || slot.isListed(), "a free slot cannot be found");
         require(!slot.isFree() || !slot.place.isOver(), "a connection is free above a limit");
         require(
-                !slot.isWithEngine() || slot.phase() != Slot.Phase.OPEN || owner.isLookout,
+                !slot.isWithEngine() || slot.phase() != Slot.Phase.OPEN || owner.isProber,
                 "the engine has kept a slot");
         require(limits.contains(slot.place.user()) && limits.contains(slot.place.node), "a slot's limit is forgotten");
         for (Limit limit : List.of(slot.place.user(), slot.place.node, slot.pool.maximum)) {

@@ -122,6 +122,11 @@ class NodePolicyTest extends Simulation {
 
         assertThatIllegalArgumentException().isThrownBy(() -> open(1)).withMessageContaining("must be at least 2");
         assertThat(cluster.open("*")).isZero();
+
+        caps(2, 1);
+        open(1);
+        assertThatIllegalArgumentException().isThrownBy(() -> caps(1, 1)).withMessageContaining("must be at least 2");
+        assertThat(limiter.caps().perNode()).isEqualTo(2);
     }
 
     @Test

@@ -17,7 +17,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A pool without a default user watches its nodes on the login of a user from the directory. */
-class LookoutTest extends Simulation {
+class MonitorLoginTest extends Simulation {
     private volatile UserProfile profile = UserProfile.of(new Credentials("x", "pw"));
     private volatile NodeAccess access;
 
