@@ -53,6 +53,7 @@ public final class SchemasBenchmark {
                 Network network = new Network(options)) {
             server.createUser(USER, PASSWORD);
             server.execute(
+                    "alter default privileges grant select on tables to app",
                     CREATE.formatted(options.number("schemas")),
                     "create table event (day int) partition by list (day)",
                     "alter table event owner to app");

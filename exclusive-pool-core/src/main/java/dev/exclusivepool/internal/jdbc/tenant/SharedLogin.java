@@ -126,6 +126,8 @@ public record SharedLogin(
         if (!switches()) {
             return Tenancy.NONE;
         }
+        // The URL of a wrapping driver may not have told which database this is.
+        check(dialect.database);
         TenantSwitch.Definitions definitions = new TenantSwitch.Definitions(ddlCount, plansMayHoldTenant);
         TenantSwitch session = dialect.database.tenants().open(this, dialect, definitions);
         return session instanceof PoolerSwitch behindPooler

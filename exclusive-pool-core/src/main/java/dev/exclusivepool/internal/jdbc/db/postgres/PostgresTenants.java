@@ -18,7 +18,7 @@ public final class PostgresTenants implements TenantSupport {
     /** The server cuts a longer name short, and then finds whatever has the shorter one. */
     static final int NAME_BYTES = 63;
     /** The one part of a URL that takes any text: pgjdbc decodes it, and the server compares it exactly. */
-    private static final Pattern DATABASE = Pattern.compile("(jdbc:[^/]*//[^/?]*/)([^?]*)(.*)");
+    private static final Pattern DATABASE = Pattern.compile("(jdbc:postgresql\\w*://[^/?]*/)([^?]*)(.*)");
 
     @Override
     public TenantSwitch open(TenantKeys keys, Dialect dialect, TenantSwitch.Definitions definitions)
@@ -40,9 +40,7 @@ public final class PostgresTenants implements TenantSupport {
     @Override
     public Optional<String> urlOf(String template, String tenant) {
         Matcher url = DATABASE.matcher(template);
-        if (!template.startsWith("jdbc:postgresql")
-                || !url.matches()
-                || (url.group(1) + url.group(3)).contains(TenantKeys.USER)) {
+        if (!url.matches() || (url.group(1) + url.group(3)).contains(TenantKeys.USER)) {
             return Optional.empty();
         }
         String database = url.group(2).replace(TenantKeys.USER, tenant);
