@@ -5,6 +5,7 @@ import java.lang.ref.WeakReference;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import org.slf4j.LoggerFactory;
 
@@ -33,7 +34,14 @@ public final class Dialects {
             CatalogWatch watch = known == null ? null : known.get();
             if (watch == null) {
                 watches.values().removeIf(gone -> gone.refersTo(null));
-                watch = new CatalogWatch(dialect.syntax, System::nanoTime);
+                // DDL on a primary outdates its standbys' catalogs too.
+                CatalogWatch onOtherNode = watches.entrySet().stream()
+                        .filter(other -> other.getKey().get(1).equals(key.get(1)))
+                        .map(other -> other.getValue().get())
+                        .filter(Objects::nonNull)
+                        .findAny()
+                        .orElse(null);
+                watch = new CatalogWatch(dialect.syntax, System::nanoTime, onOtherNode);
                 watches.put(key, new WeakReference<>(watch));
             }
             return watch;

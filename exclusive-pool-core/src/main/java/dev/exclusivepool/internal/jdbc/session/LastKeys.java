@@ -48,8 +48,9 @@ final class LastKeys {
 
     /** Another user's keys go before the first own one is generated, since clearing would later take that too. */
     void beforeExecution(int effects, boolean mayHaveOwn) throws SQLException {
-        boolean asks = (effects & (RECALLS_KEY | MAY_RECALL)) != 0;
         boolean draws = (effects & DRAWS_KEY) != 0;
+        // That unknown code generates a key is only a guess, so it must not open the way to an earlier one.
+        boolean asks = (effects & (RECALLS_KEY | MAY_RECALL)) != 0 || (draws && (effects & DOUBT) != 0);
         boolean wouldDisturb = (effects & LOOKS_BACK) != 0;
         if (foreign ? asks || (draws && !wouldDisturb) : held && asks && !mayHaveOwn && !wouldDisturb) {
             dialect.forgetKeys();
@@ -57,8 +58,8 @@ final class LastKeys {
         }
     }
 
-    /** Takes the effects of all that a holder ran. */
-    void endLoan(int effects) {
+    /** Takes the effects of SQL of earlier loans. */
+    void noteLeft(int effects) {
         held |= (effects & (DRAWS_KEY | DOUBT)) != 0;
         foreign |= held && clearsForEveryLoan;
         needReset |= (effects & Effects.DRAWS_SEQUENCE) != 0;

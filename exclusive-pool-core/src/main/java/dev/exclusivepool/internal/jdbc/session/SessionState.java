@@ -114,7 +114,7 @@ public final class SessionState {
         this.defaults = new Defaults(dialect);
         this.spoilsScript = dialect.spoilersOf(scripted);
         this.keys = new LastKeys(dialect, setup.reset() == Reset.ALWAYS);
-        keys.endLoan(scripted & DRAWS_KEY);
+        keys.noteLeft(scripted & DRAWS_KEY);
         if (!dialect.canReset()) {
             // Without the catalog its first return would be its last.
             watch.refresh(dialect);
@@ -131,7 +131,10 @@ public final class SessionState {
 
     /** Says whether {@link #restoreNow} must come before the loan, which is rare. It sends nothing. */
     public boolean beginLoan(@Nullable String user) {
-        leave(followCatalog() | (keys.beginLoan(sharedLogin ? user : null) ? CHANGES : 0));
+        leave(followCatalog());
+        if (keys.beginLoan(sharedLogin ? user : null)) {
+            leave(CHANGES);
+        }
         return left != 0;
     }
 
@@ -266,7 +269,6 @@ public final class SessionState {
                 requestUpkeep.run();
             }
         }
-        keys.endLoan(effects);
         leave(effects);
         left |= setup.reset() == Reset.ALWAYS ? CHANGES : 0;
         unwrapped |= hadDriversObject;
@@ -280,6 +282,7 @@ public final class SessionState {
 
     /** One tenant's types must not serve another, whatever the mode. */
     private void leave(int effects) {
+        keys.noteLeft(effects);
         int undone = setup.reset() == Reset.NEVER ? 0 : DOUBT | CHANGES | TEMPORARY | UNDOABLE | UNREAD;
         left |= effects & (undone | BINDS_TYPES);
     }

@@ -53,8 +53,8 @@ class MySqlSessionsTest {
                 "create function hidden_sometimes(n int) returns int"
                         + " return case n when 1 then get_lock('a', 0) when 2 then @x := 1 else 0 end",
                 "create function hidden_key() returns int return last_insert_id()",
-                "create sequence mine",
                 "create sequence theirs",
+                "create table drawing (id int auto_increment primary key, a int default nextval(theirs))",
                 "create view over_hidden as select hidden_lock()",
                 "create procedure unchecked() begin set foreign_key_checks = 0; select 1; select 2; end");
         try (Connection own = DriverManager.getConnection(server.url(), WatchedPool.USER, WatchedPool.PASSWORD)) {
@@ -208,7 +208,7 @@ class MySqlSessionsTest {
             ExclusiveDataSource source = pool.dataSource();
             for (String asking :
                     List.of("select last_insert_id()", "select hidden_key()", "select coalesce(lastval(theirs), 0)")) {
-                pool.runAs("a", "insert into plain (a) values (nextval(theirs))");
+                pool.runAs("a", "insert into drawing values ()");
                 try (Connection next = Route.user("b").call(source::getConnection)) {
                     run(next, "insert into stamped values (1)");
                     assertThat(ask(next, asking)).as(asking).isEqualTo("0");

@@ -377,7 +377,7 @@ class PostgresSessionsTest {
     void aCatalogIsConfirmedHalfwayThroughItsTimeAndNotTrustedBeyondIt() throws SQLException {
         AtomicLong now = new AtomicLong();
         AtomicInteger requests = new AtomicInteger();
-        CatalogWatch watch = new CatalogWatch(PostgresSyntax.INSTANCE, now::get);
+        CatalogWatch watch = new CatalogWatch(PostgresSyntax.INSTANCE, now::get, null);
         server.execute("create function fickle() returns int language sql as 'select 1'");
         try (Connection connection =
                 DriverManager.getConnection(server.url(), WatchedPool.USER, WatchedPool.PASSWORD)) {
@@ -417,7 +417,7 @@ class PostgresSessionsTest {
     void aHarmfulOperatorPutsEveryStatementInDoubt() throws SQLException {
         server.execute("create operator s.### (leftarg = int, rightarg = int, function = step)");
         try (Connection connection = server.admin()) {
-            CatalogWatch watch = new CatalogWatch(PostgresSyntax.INSTANCE, () -> 0);
+            CatalogWatch watch = new CatalogWatch(PostgresSyntax.INSTANCE, () -> 0, null);
             watch.refresh(new Postgres().open(connection));
             assertThat(watch.catalog().judge("select 1 ### 1").effects() & ~Effects.CALLS)
                     .isEqualTo(Effects.CHANGES);

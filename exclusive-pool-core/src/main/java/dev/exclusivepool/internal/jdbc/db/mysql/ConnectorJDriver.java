@@ -117,7 +117,7 @@ public final class ConnectorJDriver implements MySqlDriver {
             }
         }
         boolean neverMoved = connection instanceof ConnectionImpl && !isOn(PropertyKey.autoReconnect);
-        if (neverMoved && connection.isClosed()) {
+        if (neverMoved && (running == null || connection.isClosed())) {
             try (Connection other = ConnectionImpl.getInstance(host);
                     Statement kill = other.createStatement()) {
                 kill.execute("KILL QUERY " + id);

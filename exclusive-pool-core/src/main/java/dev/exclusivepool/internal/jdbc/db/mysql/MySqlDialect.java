@@ -58,7 +58,11 @@ public final class MySqlDialect extends Dialect {
                   CONCAT(IF(writes, 'UPDATE ', ''), NULLIF(view_definition, ''))
                 FROM information_schema.views STRAIGHT_JOIN (SELECT 0 AS writes UNION SELECT 1) ways
                 WHERE table_schema NOT IN %2$s
-              %3$s) definitions""";
+              %3$s) definitions %4$s""";
+
+    /** Where there are sequences, any column's default may draw from one. */
+    private static final String SEQUENCES =
+            "UNION ALL (SELECT 'w', 'sequences', '' FROM information_schema.tables WHERE table_type = 'SEQUENCE' LIMIT 1)";
 
     /**
      * MySQL does not even list a trigger without the TRIGGER privilege, so a table without it may have any. A login that
@@ -215,7 +219,8 @@ public final class MySqlDialect extends Dialect {
         String definitions = DEFINITIONS.formatted(
                 driver == null || driver.callsThroughVariables() ? "routine_type = 'PROCEDURE'" : "FALSE",
                 SYSTEM_SCHEMAS,
-                mariaDb ? "" : HIDDEN_TRIGGERS.formatted(SYSTEM_SCHEMAS));
+                mariaDb ? "" : HIDDEN_TRIGGERS.formatted(SYSTEM_SCHEMAS),
+                mariaDb ? SEQUENCES : "");
         return new Definition.Queries(
                 "SELECT CONCAT(COUNT(*), ' ', COALESCE(SUM(CRC32(CONCAT(CRC32(name), ' ', COALESCE(CRC32(source), 0)))), 0))"
                         + " FROM (" + definitions + ") listed",
