@@ -63,8 +63,9 @@ class BrokenNetworkTest extends ClusterFixture {
         results(calls);
 
         assertThatThrownBy(() -> way.run(source, Route.open(), connection -> {
+                    var statement = connection.createStatement();
                     toA.cut();
-                    return query(connection, NAME);
+                    return statement.execute(NAME);
                 }))
                 .isInstanceOf(SQLException.class);
 

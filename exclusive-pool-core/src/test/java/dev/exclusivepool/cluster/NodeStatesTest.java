@@ -86,10 +86,11 @@ class NodeStatesTest extends ClusterFixture {
         try (Connection stranger = small.admin()) {
             calls = start(Route.open(), 5, HELD);
             eventually(() -> assertThat(state(toSmall.node())).isEqualTo(FULL));
-            eventually(() -> assertThat(small.running(HELD)).isEqualTo(2));
+            // Of its three places, one is the stranger's and one watches its role.
+            eventually(() -> assertThat(small.running(HELD)).isOne());
         }
 
-        eventually(() -> assertThat(small.running(HELD)).isEqualTo(3));
+        eventually(() -> assertThat(small.running(HELD)).isEqualTo(2));
         release(small);
         assertThat(results(calls)).containsOnly("small");
     }

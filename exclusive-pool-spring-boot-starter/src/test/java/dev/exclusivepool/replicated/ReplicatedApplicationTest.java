@@ -248,7 +248,7 @@ class ReplicatedApplicationTest {
                                     "exclusive.pool.host-name=" + node.node(),
                                     "exclusive.pool.replicas.enabled=true")
                             .failure())
-                    .contains("exclusive.pool.replicas.enabled is only for JDBC, and this pool is DolphinDB");
+                    .contains("exclusive.pool.replicas is only for JDBC, and this pool is DolphinDB");
             assertThat(node.peak()).isZero();
         }
     }
