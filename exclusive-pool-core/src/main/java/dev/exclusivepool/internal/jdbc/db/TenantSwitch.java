@@ -35,6 +35,9 @@ public interface TenantSwitch {
      */
     void take(@Nullable String tenant) throws SQLException;
 
+    /** Hears, before a {@link #take}, that the session may have changed in any way since the last. */
+    default void forget() {}
+
     /** Sets the holder's own tenant again, perhaps in a transaction. */
     default void retake(String tenant) throws SQLException {
         take(tenant);

@@ -37,6 +37,9 @@ final class SessionTenancy implements Tenancy {
             return;
         }
         TenantSwitch.checkUnicode(next);
+        if (!untouched) {
+            session.forget();
+        }
         tenant = next;
         forget();
         try {

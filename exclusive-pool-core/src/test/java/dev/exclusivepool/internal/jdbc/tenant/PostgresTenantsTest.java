@@ -39,6 +39,7 @@ import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.postgresql.PGConnection;
 import org.postgresql.util.PGobject;
@@ -122,6 +123,24 @@ class PostgresTenantsTest {
                 canceller.shutdownNow();
             }
             assertThat(pool.pool().statistics().opened()).isEqualTo(opened);
+        }
+
+        @ParameterizedTest
+        @EnumSource(SessionReset.class)
+        void aSwitchOutlivesTheDroppingOfPreparedStatements(SessionReset reset) throws SQLException {
+            ExclusiveDataSource pool = open(bySetting().sessionReset(reset));
+            await().until(() -> askAs("initech", pool, "select 1") != null
+                    && !askAs(
+                                    "globex",
+                                    pool,
+                                    "select count(*) from pg_prepared_statements where name like 'exclusive%'")
+                            .equals("0"));
+
+            for (String sql : List.of("deallocate all", "do $$ begin execute 'deallocate all'; end $$", "select 1")) {
+                Route.user("acme").run(() -> run(pool, sql));
+                assertThat(askAs("globex", pool, "select body from note")).isEqualTo("g");
+            }
+            assertThat(pool.pool().statistics().opened()).isEqualTo(1);
         }
 
         @Test

@@ -33,6 +33,8 @@ final class PostgresSessionSwitch extends PostgresSwitch {
      */
     private final String dropStatements;
 
+    private final String preludeSql;
+
     private @Nullable String current;
     private boolean rowSecurityOff;
     private boolean droppedPlans;
@@ -44,59 +46,74 @@ final class PostgresSessionSwitch extends PostgresSwitch {
         super(login, connection, definitions);
         boolean prepares = driver.getPreferQueryMode() != PreferQueryMode.SIMPLE;
         this.dropStatements = prepares ? "DEALLOCATE ALL; " + preparedAtLogin : "";
+        this.preludeSql = "SELECT WHERE " + setConfig(String.valueOf(login.setting()), "$1")
+                + (atLogin.containsKey(NAME) ? " OR " + setConfig(NAME, "$2") : "");
     }
 
     @Override
     public void take(@Nullable String tenant) throws SQLException {
+        boolean dropsPlans = definitions.plansMayHoldTenant().getAsBoolean();
+        // After a login or the plain login it is waited for, since a prelude that fails ends the connection, and since
+        // the next switch may replace a prelude before it has turned row security on.
+        boolean mayQueue = tenant != null && current != null && !rowSecurityOff && !movesPath() && !dropsPlans;
+        if (!(mayQueue && queue(Objects.requireNonNull(tenant)))) {
+            takeNow(tenant, dropsPlans);
+        }
+        droppedPlans = dropsPlans;
+        current = tenant;
+    }
+
+    private void takeNow(@Nullable String tenant, boolean dropsPlans) throws SQLException {
         Map<String, String> settings = tenant == null ? new LinkedHashMap<>(atLogin) : textsOf(settingsOf(tenant));
         if (guardsPlainLogin && (tenant == null || rowSecurityOff)) {
             settings.put(ROW_SECURITY, tenant == null ? "off" : "on");
             rowSecurityOff = true;
         }
-        boolean dropsPlans = definitions.plansMayHoldTenant().getAsBoolean();
         String sql = setConfig(settings) + (dropsPlans ? "; DISCARD PLANS" : "");
-        if (movesPath()) {
-            boolean surelyMoves = !login.schemas().isEmpty() && !Objects.equals(tenant, current);
-            if (arriveAt(tenant, (surelyMoves ? dropStatements : "") + sql + "; " + ASK_PATH) && !surelyMoves) {
-                run(dropStatements);
-            }
-        } else if (tenant == null || dropsPlans || !isAscii(sql) || !queue(sql)) {
+        boolean surelyMoves = !login.schemas().isEmpty() && !Objects.equals(tenant, current);
+        if (!movesPath()) {
             run(sql);
+        } else if (arriveAt(tenant, (surelyMoves ? dropStatements : "") + sql + "; " + ASK_PATH) && !surelyMoves) {
+            run(dropStatements);
         }
         rowSecurityOff &= tenant == null;
-        droppedPlans = dropsPlans;
-        current = tenant;
     }
 
-    /**
-     * False if the switch must be waited for. That holds after a login, since a prelude that fails ends the connection,
-     * and after the plain login, since the next switch may replace a prelude before it has turned row security on.
-     */
-    private boolean queue(String sql) throws SQLException {
-        if (current == null || rowSecurityOff) {
+    /** False if the switch must be waited for. */
+    private boolean queue(String tenant) throws SQLException {
+        if (!isAscii(tenant)) {
             return false;
         }
+        String[] parameters = atLogin.containsKey(NAME) ? new String[] {tenant, shown(tenant)} : new String[] {tenant};
         if (!triedPrelude) {
             triedPrelude = true;
             Prelude tried = DriverStreams.intercept(driver.getQueryExecutor());
             if (tried != null) {
                 // A version of the driver that did not send it would keep the former tenant.
-                tried.queue(sql);
+                tried.queue(preludeSql, parameters);
                 run("SELECT 1");
                 prelude = tried.isAnswered() ? tried : null;
             }
             if (prelude == null && !WARNED.getAndSet(true)) {
-                LOG.info(
-                        "This driver or connection does not let a tenant's switch travel with the next statement, so each switch takes a round trip of its own");
+                LOG.info("This driver or connection does not let a tenant's switch travel with the next statement, so"
+                        + " each switch takes a round trip of its own");
             }
             return prelude != null;
         }
         Prelude proven = prelude;
         if (proven != null) {
             preludeSentAt = System.nanoTime();
-            proven.queue(sql);
+            proven.queue(preludeSql, parameters);
         }
         return proven != null;
+    }
+
+    @Override
+    public void forget() {
+        Prelude proven = prelude;
+        if (proven != null) {
+            proven.forgetStatements();
+        }
     }
 
     @Override
@@ -157,8 +174,11 @@ final class PostgresSessionSwitch extends PostgresSwitch {
     /** One statement that returns no row, as a prelude must. */
     private static String setConfig(Map<String, String> settings) {
         StringJoiner sql = new StringJoiner(" OR ", "SELECT WHERE ", "");
-        settings.forEach((name, value) ->
-                sql.add("pg_catalog.set_config(" + literal(name) + ", " + literal(value) + ", false) IS NULL"));
+        settings.forEach((name, value) -> sql.add(setConfig(name, literal(value))));
         return sql.toString();
+    }
+
+    private static String setConfig(String name, String expression) {
+        return "pg_catalog.set_config(" + literal(name) + ", " + expression + ", false) IS NULL";
     }
 }

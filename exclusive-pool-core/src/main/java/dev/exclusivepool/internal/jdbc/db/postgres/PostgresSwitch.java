@@ -113,11 +113,15 @@ abstract class PostgresSwitch implements TenantSwitch {
             settings.put(login.setting(), List.of(tenant));
         }
         if (atLogin.containsKey(NAME)) {
-            // The server would cut a longer one short with a notice, which the holder would get.
-            String shown = isAscii(tenant) ? tenant : tenant.replaceAll("[^ -~]", "?");
-            settings.put(NAME, List.of(shown.substring(0, Math.min(shown.length(), PostgresTenants.NAME_BYTES))));
+            settings.put(NAME, List.of(shown(tenant)));
         }
         return settings;
+    }
+
+    /** As an application's name. The server would cut a longer one short with a notice, which the holder would get. */
+    static String shown(String tenant) {
+        String ascii = isAscii(tenant) ? tenant : tenant.replaceAll("[^ -~]", "?");
+        return ascii.substring(0, Math.min(ascii.length(), PostgresTenants.NAME_BYTES));
     }
 
     private static List<String> checkedNames(String tenant, List<String> names) throws SQLException {

@@ -1,12 +1,14 @@
 package dev.exclusivepool.internal.jdbc.db.postgres;
 
-import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import java.io.ByteArrayOutputStream;
 import java.io.FilterOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
@@ -23,15 +25,20 @@ import org.jspecify.annotations.Nullable;
  * <p>The driver's lock guards the streams, and the other methods are called only while the driver is idle.
  */
 final class Prelude {
-    private static final byte[] BEGIN = messages("BEGIN");
-    private static final byte[] COMMIT = messages("COMMIT");
-    private static final byte[] LONE_COMMIT = "Q\0\0\0\13COMMIT\0".getBytes(US_ASCII);
+    private static final String NAME = "exclusive_pool_";
+    private static final byte[] BEGIN = execution("begin");
+    private static final byte[] COMMIT = execution("commit");
+    private static final byte[] LONE_COMMIT = "Q\0\0\0\13COMMIT\0".getBytes(ISO_8859_1);
     private static final int HEADER = 5;
 
     final Answers input;
     final OutputStream output;
 
     private volatile byte @Nullable [] queued;
+
+    private String command = "";
+    /** Whether the server has the three statements by name. Planning a command would cost it more than running it. */
+    private boolean isPrepared;
     /** The commands that were sent and have not completed. */
     private final AtomicInteger unanswered = new AtomicInteger();
     /** Whether the answer to {@link #commit} has yet to be dropped. */
@@ -44,9 +51,16 @@ final class Prelude {
         output = new Requests(toServer);
     }
 
-    /** Takes ASCII, and replaces a command that has not been sent. No transaction may be open. */
-    void queue(String command) {
-        queued = messages(command);
+    /** Takes ASCII, and replaces a command that has not been sent. No transaction may be open. It may return no row. */
+    void queue(String sql, String... parameters) {
+        isPrepared &= sql.equals(command);
+        command = sql;
+        queued = execution("command", parameters);
+    }
+
+    /** Hears that the server may have dropped its prepared statements. */
+    void forgetStatements() {
+        isPrepared = false;
     }
 
     /** Whether every command has been sent, and has completed. */
@@ -70,21 +84,38 @@ final class Prelude {
         return committing && input.readAhead();
     }
 
-    /** Parse, Bind and Execute, of the unnamed statement and portal. */
-    private static byte[] messages(String sql) {
-        byte[] text = sql.getBytes(US_ASCII);
-        return ByteBuffer.allocate(text.length + 32)
-                .put((byte) 'P')
-                .putInt(text.length + 8)
-                .put((byte) 0)
-                .put(text)
-                .put(new byte[3])
-                .put((byte) 'B')
-                .putInt(12)
-                .put(new byte[8])
-                .put((byte) 'E')
-                .putInt(9)
+    /** Close, which is no error for a statement that does not exist, and Parse. */
+    private static byte[] preparation(String name, String sql) {
+        return join(message('C', "S" + NAME + name + "\0"), message('P', NAME + name + "\0" + sql + "\0\0\0"));
+    }
+
+    /** Bind, with the parameters as text, and Execute, of the unnamed portal. */
+    private static byte[] execution(String name, String... parameters) {
+        StringBuilder bind = new StringBuilder("\0" + NAME + name + "\0\0\0\0").append((char) parameters.length);
+        for (String value : parameters) {
+            bind.append("\0\0")
+                    .append((char) (value.length() >> 8))
+                    .append((char) (value.length() & 0xff))
+                    .append(value);
+        }
+        return join(message('B', bind + "\0\0"), message('E', "\0\0\0\0\0"));
+    }
+
+    /** Each character of the body is a byte. */
+    private static byte[] message(char type, String body) {
+        return ByteBuffer.allocate(HEADER + body.length())
+                .put((byte) type)
+                .putInt(Integer.BYTES + body.length())
+                .put(body.getBytes(ISO_8859_1))
                 .array();
+    }
+
+    private static byte[] join(byte[]... parts) {
+        ByteArrayOutputStream all = new ByteArrayOutputStream(256);
+        for (byte[] part : parts) {
+            all.writeBytes(part);
+        }
+        return all.toByteArray();
     }
 
     private final class Requests extends FilterOutputStream {
@@ -99,19 +130,21 @@ final class Prelude {
 
         @Override
         public void write(byte[] bytes, int offset, int length) throws IOException {
-            byte[] command = queued;
-            if (command == null) {
+            byte[] execution = queued;
+            if (execution == null) {
                 out.write(bytes, offset, length);
                 return;
             }
             unanswered.addAndGet(3);
             queued = null;
-            out.write(ByteBuffer.allocate(BEGIN.length + command.length + COMMIT.length + length)
-                    .put(BEGIN)
-                    .put(command)
-                    .put(COMMIT)
-                    .put(bytes, offset, length)
-                    .array());
+            byte[] preparations = isPrepared
+                    ? new byte[0]
+                    : join(
+                            preparation("begin", "BEGIN"),
+                            preparation("command", command),
+                            preparation("commit", "COMMIT"));
+            isPrepared = true;
+            out.write(join(preparations, BEGIN, execution, COMMIT, Arrays.copyOfRange(bytes, offset, offset + length)));
         }
     }
 
@@ -202,8 +235,8 @@ final class Prelude {
                 committing = next != 'Z';
             } else if (header == 0) {
                 isRead = true;
-                // ParseComplete, BindComplete and CommandComplete.
-                hidden = unanswered.getPlain() > 0 && (next == '1' || next == '2' || next == 'C');
+                // ParseComplete, BindComplete, CloseComplete and CommandComplete.
+                hidden = unanswered.getPlain() > 0 && (next == '1' || next == '2' || next == '3' || next == 'C');
                 failed = unanswered.getPlain() > 0 && next == 'E';
                 if (hidden && next == 'C') {
                     unanswered.decrementAndGet();
