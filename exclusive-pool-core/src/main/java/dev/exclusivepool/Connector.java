@@ -60,6 +60,11 @@ public interface Connector<C> {
         return PoolSettings.DEFAULT_SIZE;
     }
 
+    /** How long {@link #open} may take with that timeout, if it gives a server that keeps answering more. It is interrupted after that. */
+    default Duration longestLogin(Duration timeout) {
+        return timeout;
+    }
+
     /** Whether {@link #discover} should be called: once, at start, with load balancing, or with high availability and no other node. */
     default boolean discoversNodes() {
         return false;

@@ -296,7 +296,7 @@ public record PoolSettings(
             return this;
         }
 
-        /** Bounds one attempt to connect: 10 seconds. */
+        /** Bounds one attempt to connect: 10 seconds. A JDBC server that keeps answering gets up to the connection timeout. */
         public Builder loginTimeout(Duration timeout) {
             this.loginTimeout = atMost(LONGEST_FOR_DRIVERS, "login-timeout", positive("login-timeout", timeout));
             return this;

@@ -22,14 +22,14 @@ final class Balancer {
 
     private final EngineLock lock;
     private final Placement placement;
-    private final IdleSlots idle;
+
     private final Slots slots;
     private final Agenda agenda;
 
-    Balancer(EngineLock lock, Placement placement, IdleSlots idle, Slots slots, Agenda agenda) {
+    Balancer(EngineLock lock, Placement placement, Slots slots, Agenda agenda) {
         this.lock = lock;
         this.placement = placement;
-        this.idle = idle;
+
         this.slots = slots;
         this.agenda = agenda;
     }
@@ -88,10 +88,11 @@ final class Balancer {
     @GuardedBy(HELD)
     private @Nullable Slot unusedOn(PoolNode behind, User user, boolean nodeIsFull) {
         boolean userIsFull = placement.limitOf(user, behind).isFull();
-        for (Slot slot : idle.on(
-                behind.limit,
-                each -> each.node == behind && (!userIsFull || each.user().equals(user.name)))) {
-            if (nodeIsFull || lock.now() - slot.returnedAt() >= Fairness.TURN) {
+        for (Slot slot : slots.on(behind.limit)) {
+            if (slot.isFree()
+                    && slot.node == behind
+                    && (!userIsFull || slot.user().equals(user.name))
+                    && (nodeIsFull || lock.now() - slot.returnedAt() >= Fairness.TURN)) {
                 return slot;
             }
         }

@@ -36,19 +36,17 @@ final class Borrowing {
     }
 
     /** Waits at most the connection timeout. */
-    Slot borrow(Route route, Object key) {
-        return borrow(route, key, router.groupOf(route, key), Priority.NEW, 0);
-    }
-
     Slot borrowAgain(Route route, Object key, @Nullable String node, long waited) {
-        NodeGroup group = router.groupOf(node == null ? route : Route.node(node), key);
+        PoolNodes.Entry entry = node == null ? null : parts.nodes.find(node);
+        NodeGroup group =
+                entry == null ? router.groupOf(node == null ? route : Route.node(node), key) : entry.forBegun();
         // In a pool of one node, it joins the queue of the user's new work, so that it can go before that.
-        return borrow(
-                route,
-                key,
-                node != null && parts.nodes.names().size() == 1 ? namedGroup(route, key) : group,
-                Priority.BEGUN,
-                waited);
+        if (entry != null
+                && parts.nodes.names().size() == 1
+                && namedGroup(route, key).contains(entry.node())) {
+            group = namedGroup(route, key);
+        }
+        return borrow(route, key, group, Priority.BEGUN, waited);
     }
 
     /** Where the route leads, without choosing a standby for it. */
@@ -281,7 +279,15 @@ final class Borrowing {
                             ? null
                             : batches.computeIfAbsent(waiter.destination.key, user -> new Waiter.Batch()));
         }
-        enqueue(waiters);
+        Waiter single = batches == null ? waiters.get(0) : null;
+        Slot.Task task = single == null ? null : single::refused;
+        Slot slot = single == null ? null : tryFastPath(single.destination.key, single.destination.group);
+        if (single != null && slot != null) {
+            slot.task = task;
+            single.granted(slot);
+        } else {
+            enqueue(waiters);
+        }
     }
 
     @SuppressWarnings("GuardedBy") // takes the lock

@@ -21,15 +21,16 @@ import org.jspecify.annotations.Nullable;
 final class Capacity {
     static final int UNBOUNDED = Integer.MAX_VALUE;
 
-    /** The caps that one pool's profiles give its users, by name. */
+    /** Whom the connections that watch a node are counted for. No user has this name, since names are stripped. */
+    static final String MONITORS = " (monitor)";
+
+    /** What one pool says of a user. */
+    record Terms(@Nullable Integer cap, boolean sharesLogin) {}
+
+    /** One pool's terms by the user's name, or null if it has no such user. */
     interface OwnCaps {
         @Nullable
-        Integer of(String user);
-
-        /** Whether the user works on the pool's shared login. Null if the pool has no such user. */
-        default @Nullable Boolean sharesLogin(String user) {
-            return null;
-        }
+        Terms of(String user);
     }
 
     private final EngineLock lock;
@@ -138,10 +139,10 @@ final class Capacity {
         boolean isTenant = false;
         boolean hasOwnLogin = false;
         for (OwnCaps pool : node.pools) {
-            Boolean shares = pool.sharesLogin(user);
-            isTenant |= shares != null && shares;
-            hasOwnLogin |= shares != null && !shares;
-            Integer cap = pool.of(user);
+            Terms terms = pool.of(user);
+            isTenant |= terms != null && terms.sharesLogin;
+            hasOwnLogin |= terms != null && !terms.sharesLogin;
+            Integer cap = terms == null ? null : terms.cap;
             ownCap = cap != null && (ownCap == null || cap < ownCap) ? cap : ownCap;
         }
         // To ask a store each time that a connection passes to another tenant would make every borrow wait for it.
@@ -425,7 +426,14 @@ final class Capacity {
         /** Whether one place under it is for nested borrows. A user's cap does as its node's. */
         @GuardedBy(HELD)
         boolean keepsReserve() {
-            return (parent == null ? keepsReserve : parent.keepsReserve) && granted > 1;
+            return (parent == null ? keepsReserve : parent.keepsReserve) && hasSeveralPlaces();
+        }
+
+        /** For work, that is. To reserve the only one would shut out all first borrows. */
+        @GuardedBy(HELD)
+        private boolean hasSeveralPlaces() {
+            Limit monitors = users.get(MONITORS);
+            return granted - (monitors == null ? 0 : monitors.held) > 1;
         }
 
         /** Whether not even a nested borrow could have another place. */
@@ -542,10 +550,9 @@ final class Capacity {
             return user.mayOpen() && node.mayOpen() && (maximum == null || maximum.mayOpen());
         }
 
-        /** To reserve the only place under a limit would shut out all other work there. */
         @GuardedBy(HELD)
         boolean mayBeReserved() {
-            return user.granted > 1 && node.granted > 1 && maximum != null && maximum.granted > 1;
+            return user.hasSeveralPlaces() && node.hasSeveralPlaces() && maximum != null && maximum.hasSeveralPlaces();
         }
 
         @GuardedBy(HELD)

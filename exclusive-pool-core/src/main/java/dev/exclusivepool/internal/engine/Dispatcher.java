@@ -90,7 +90,6 @@ final class Dispatcher {
         }
         switch (limit.kind) {
             case NODE_CAP -> {
-                placement.nodeChanged(limit);
                 placement.groupsOn(limit).forEach(lines::unsettle);
             }
             case USER_CAP -> {
@@ -338,6 +337,8 @@ final class Dispatcher {
     private void putAway(Slot slot) {
         if (slot.pool.isSuspended()) {
             slots.close(slot, CloseReason.SUSPENDED);
+        } else if (slot.node.isDrained()) {
+            slots.close(slot, CloseReason.NODE_OUT);
         } else if (slots.hasServedItsPurpose(slot)) {
             slots.close(slot, CloseReason.PROBE);
         } else if (queues.isEmpty() || slot.isReserved() || !reassigner.tryMove(slot)) {
@@ -349,7 +350,7 @@ final class Dispatcher {
     /** For housekeeping: its place may be due to someone by now, or its reserve may no longer be needed. */
     @GuardedBy(HELD)
     void reconsiderFree(Slot slot) {
-        if (slot.isReserved() && slot.tryTake()) {
+        if ((slot.isReserved() || slot.node.isDrained()) && slot.tryTake()) {
             offer(slot, false);
         } else {
             reassigner.tryMoveFree(slot);

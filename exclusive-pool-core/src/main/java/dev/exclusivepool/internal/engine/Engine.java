@@ -15,7 +15,7 @@ final class Engine implements Slot.Returns {
     final Lines lines;
     final Queues queues;
     final Slots slots;
-    final IdleSlots idle;
+
     final NestedBorrows nested;
     final Balancer balancer;
     final Dispatcher dispatcher;
@@ -27,9 +27,9 @@ final class Engine implements Slot.Returns {
         lines = new Lines(placement);
         queues = new Queues(lock, lines, agenda);
         slots = new Slots(lock, capacity, placement, queues, agenda, this);
-        idle = new IdleSlots(slots);
+
         nested = new NestedBorrows(lock, capacity, placement, queues, slots, agenda);
-        balancer = new Balancer(lock, placement, idle, slots, agenda);
+        balancer = new Balancer(lock, placement, slots, agenda);
         dispatcher = new Dispatcher(lock, capacity, placement, lines, queues, nested, slots, agenda, balancer);
     }
 

@@ -7,6 +7,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -159,7 +160,10 @@ final class Housekeeper {
         Job job = record.job();
         if (job != null
                 && slot.phase() == Slot.Phase.OPENING
-                && age >= record.attempt().timeout() + HANG) {
+                && age
+                        >= Scheduler.nanos(pool.connector.longestLogin(
+                                        Duration.ofNanos(record.attempt().timeout())))
+                                + HANG) {
             lock.inBackground(job::interrupt); // for a connector that ignores its timeout
         }
         boolean hangs = slot.isOverdue() && age >= HANG && (node.isFailing() || slot.phase() == Slot.Phase.CLOSING);

@@ -56,9 +56,8 @@ final class NeedSurvey {
             }
         }
         for (Sum sum : survey.sums.values()) {
-            int reserve = sum.keepsReserve && sum.wanted > 0 ? 1 : 0;
-            sum.wanted += reserve;
-            sum.welcome += reserve;
+            // Only welcome, so that an instance whose work waits can have the place while it is empty.
+            sum.welcome += sum.keepsReserve && sum.wanted > 0 ? 1 : 0;
         }
         List<Need> needs = new ArrayList<>();
         survey.sums.forEach((key, sum) -> needs.add(new Need(

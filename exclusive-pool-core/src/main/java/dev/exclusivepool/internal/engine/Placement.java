@@ -1,34 +1,29 @@
 package dev.exclusivepool.internal.engine;
 
 import static dev.exclusivepool.internal.engine.EngineLock.HELD;
-import static java.util.Objects.requireNonNull;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
-import dev.exclusivepool.internal.engine.Fairness.Rank;
-import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Which node a new connection should go to: one that answers and has room, with the fewest connections so far. */
 final class Placement {
-    /** Whom the connections that watch a node are counted for. No user has this name, since names are stripped. */
-    static final String MONITORS = " (monitor)";
 
-    private static final double FAILING = 1e12;
     /** Other pools' connections only break a tie. */
-    private static final double PER_OTHER_CONNECTION = 1e-6;
-
-    private record Member(NodeGroup group, PoolNode node) {}
+    @SuppressWarnings("GuardedBy") // used under the lock
+    private static final Comparator<PoolNode> EMPTIEST_FIRST = Comparator.comparing(PoolNode::isFailing)
+            .thenComparingInt(node -> node.slots())
+            .thenComparingInt(node -> node.limit.held())
+            .thenComparingLong(node -> node.work());
 
     private final EngineLock lock;
     private final Capacity capacity;
 
     @GuardedBy(HELD)
-    private final ShrinkingMap<Limit, List<NodeGroup>> groupsByNode = new ShrinkingMap<>();
-    /** For groups with a choice. A node leaves when it is found closed, and comes back when anything happens to it. */
-    @GuardedBy(HELD)
-    private final Ranking<NodeGroup, Member> emptiest = new Ranking<>();
+    private final Index<Limit, NodeGroup> groupsByNode = new Index<>();
 
     Placement(EngineLock lock, Capacity capacity) {
         this.lock = lock;
@@ -41,68 +36,30 @@ final class Placement {
         if (nodes.equals(group.nodes())) {
             return false;
         }
-        for (PoolNode node : group.nodes()) {
-            List<NodeGroup> others =
-                    groupsOn(node.limit).stream().filter(each -> each != group).toList();
-            groupsByNode.put(node.limit, others);
-            if (others.isEmpty()) {
-                groupsByNode.remove(node.limit);
-            }
-            emptiest.remove(new Member(group, node));
-        }
+        group.nodes().forEach(node -> groupsByNode.remove(node.limit, group));
         group.setNodes(nodes);
-        for (PoolNode node : nodes) {
-            List<NodeGroup> groups = new ArrayList<>(groupsOn(node.limit));
-            groups.add(group);
-            groupsByNode.put(node.limit, List.copyOf(groups));
-            rank(group, node);
-        }
+        nodes.forEach(node -> groupsByNode.add(node.limit, group));
         return true;
     }
 
     /** The groups, of any pool, that may use the node. */
     @GuardedBy(HELD)
-    List<NodeGroup> groupsOn(Limit node) {
-        List<NodeGroup> groups = groupsByNode.get(node);
-        return groups == null ? List.of() : groups;
-    }
-
-    @GuardedBy(HELD)
-    void nodeChanged(Limit node) {
-        for (NodeGroup group : groupsOn(node)) {
-            rank(group, requireNonNull(group.memberAt(node)));
-        }
-    }
-
-    @GuardedBy(HELD)
-    private void rank(NodeGroup group, PoolNode node) {
-        if (group.hasChoice() && !isOpen(node)) {
-            emptiest.remove(new Member(group, node));
-        } else if (group.hasChoice()) {
-            double load = node.slots() + node.limit.held() * PER_OTHER_CONNECTION + (node.isFailing() ? FAILING : 0);
-            emptiest.put(group, new Member(group, node), new Rank(load, (double) node.work(), node.id));
-        }
+    Set<NodeGroup> groupsOn(Limit node) {
+        return groupsByNode.get(node);
     }
 
     /** The best node for the user, or with null for anyone, whatever the pool's maximum says. */
     @GuardedBy(HELD)
     @Nullable
     PoolNode choose(NodeGroup group, @Nullable User user) {
-        PoolNode only = group.only();
-        if (only != null) {
-            return isOpen(only) && (user == null || admits(only, user)) ? only : null;
-        }
         PoolNode chosen = null;
-        List<Member> closed = new ArrayList<>();
-        for (Member member : emptiest.in(group)) {
-            if (!isOpen(member.node)) {
-                closed.add(member);
-            } else if (user == null || admits(member.node, user)) {
-                chosen = member.node;
-                break;
+        for (PoolNode node : group.nodes()) {
+            if (isOpen(node)
+                    && (chosen == null || EMPTIEST_FIRST.compare(node, chosen) < 0)
+                    && (user == null || admits(node, user))) {
+                chosen = node;
             }
         }
-        closed.forEach(emptiest::remove);
         return chosen;
     }
 
@@ -159,7 +116,7 @@ final class Placement {
 
     @GuardedBy(HELD)
     Limit monitorsOn(PoolNode node) {
-        return capacity.user(node.limit, MONITORS);
+        return capacity.user(node.limit, Capacity.MONITORS);
     }
 
     /** An attempt on a failing node must not use up room that work on the pool's other nodes could use. */

@@ -8,7 +8,7 @@ import dev.exclusivepool.internal.node.NodeHealth;
 
 /** A node as one pool sees it. */
 final class PoolNode extends NodeHealth {
-    final long id;
+
     final Limit limit;
 
     /** Loans for which this node was one of several choices. Racy on purpose: a lost count hardly matters. */
@@ -32,9 +32,9 @@ final class PoolNode extends NodeHealth {
     @GuardedBy(HELD)
     private long restUntil;
 
-    PoolNode(long id, Limit limit) {
+    PoolNode(Limit limit) {
         super(limit.node);
-        this.id = id;
+
         this.limit = limit;
     }
 

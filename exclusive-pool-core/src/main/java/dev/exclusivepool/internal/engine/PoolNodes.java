@@ -26,7 +26,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One pool's nodes, and the groups that its policy makes of them. */
 final class PoolNodes {
-    record Entry(PoolNode node, NodeGroup pinned) {}
+    /** @param forBegun like {@code pinned}, but work that has begun may finish while the node is drained */
+    record Entry(PoolNode node, NodeGroup pinned, NodeGroup forBegun) {}
 
     final NodePolicy policy;
     final NodeGroup unpinned = new NodeGroup(null);
@@ -56,9 +57,6 @@ final class PoolNodes {
     /** Nodes that the pool has only while one of their users is about, with the number of those. */
     @GuardedBy(HELD)
     private final Map<String, Integer> residents = new HashMap<>();
-
-    @GuardedBy(HELD)
-    private long ids;
 
     PoolNodes(Engine engine, Pool pool, NodePolicy policy, Capacity.OwnCaps ownCaps) {
         this.engine = engine;
@@ -160,7 +158,9 @@ final class PoolNodes {
             all.computeIfAbsent(
                     name,
                     key -> new Entry(
-                            new PoolNode(++ids, engine.capacity.retainNode(key, ownCaps)), new NodeGroup(key)));
+                            new PoolNode(engine.capacity.retainNode(key, ownCaps)),
+                            new NodeGroup(key),
+                            new NodeGroup(key)));
         }
         entries = Collections.unmodifiableMap(all);
         listChanged();
@@ -242,6 +242,8 @@ final class PoolNodes {
         // Nobody will ask it again, so its holders could go on writing after a promotion.
         entry.node.setDuty(primary, false);
         entry.pinned.markRemoved();
+        entry.forBegun.markRemoved();
+        assign(entry.forBegun, List.of(), "");
         forgetStandby(name);
         Failure gone =
                 new Failure(Reason.UNKNOWN_ROUTE, "Pool '" + pool.name() + "' no longer has the node " + name, null);
@@ -307,6 +309,7 @@ final class PoolNodes {
                     ? node.name() + " is drained"
                     : node.isFenced() ? node.name() + " has been replaced as the primary" : "";
             assign(entry.pinned, usable(List.of(node.name())), why);
+            assign(entry.forBegun, node.isFenced() ? List.of() : List.of(node), why);
         }
         List<PoolNode> writers = usable(decided.unpinned());
         List<PoolNode> readers = usable(decided.reads());
@@ -362,6 +365,7 @@ final class PoolNodes {
         }
         for (Entry entry : entries()) {
             assign(entry.pinned, List.of(), "");
+            assign(entry.forBegun, List.of(), "");
             engine.capacity.releaseNode(entry.node.limit, ownCaps);
         }
     }

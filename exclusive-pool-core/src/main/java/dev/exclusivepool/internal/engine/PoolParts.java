@@ -29,7 +29,7 @@ final class PoolParts {
     PoolParts(Engine engine, Pool pool, NodePolicy policy) {
         this.pool = pool;
         profiles = new Profiles(pool);
-        nodes = new PoolNodes(engine, pool, policy, this::ownCapOf);
+        nodes = new PoolNodes(engine, pool, policy, this::termsOf);
         users = new Users(engine, pool, nodes);
         lookUps = new UserLookUps(engine, pool, profiles, users);
         replenisher = new Replenisher(engine, pool, profiles, nodes, users, lookUps);
@@ -41,15 +41,19 @@ final class PoolParts {
         housekeeper = new Housekeeper(engine, pool, nodes, replenisher);
     }
 
-    private @Nullable Integer ownCapOf(String name) {
-        if (name.equals(Placement.MONITORS)) {
-            return Capacity.UNBOUNDED;
+    private Capacity.@Nullable Terms termsOf(String name) {
+        if (name.equals(Capacity.MONITORS)) {
+            return new Capacity.Terms(Capacity.UNBOUNDED, false);
         }
         Object key = profiles.keyOf(name);
         User user = users.find(key);
-        Integer cap = user == null ? null : user.cap();
-        Profile listed = cap == null ? profiles.configured(key) : null;
-        return listed == null ? cap : listed.cap();
+        Profile listed = profiles.configured(key);
+        Profile profile = user == null || user.profile() == null ? listed : user.profile();
+        Integer cap = user != null && user.cap() != null ? user.cap() : listed == null ? null : listed.cap();
+        boolean sharesLogin = profile == null
+                ? pool.settings.users().sharedLogin()
+                : profile.login().shared();
+        return user == null && listed == null && !sharesLogin ? null : new Capacity.Terms(cap, sharesLogin);
     }
 
     @GuardedBy(HELD)

@@ -17,10 +17,6 @@ record Profile(
         @Nullable Integer cap,
         int weight,
         @Nullable Duration statementTimeout) {
-    /** Without a statement timeout. */
-    Profile(@Nullable Credentials credentials, Login login, @Nullable String home, @Nullable Integer cap, int weight) {
-        this(credentials, login, home, cap, weight, null);
-    }
 
     /** Connections of one pool pass between users whose logins are equal and shared. */
     record Login(boolean shared, @Nullable String url) {

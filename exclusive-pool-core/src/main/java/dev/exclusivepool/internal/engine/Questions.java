@@ -204,7 +204,7 @@ final class Questions implements NodeAccess {
      */
     @GuardedBy(HELD)
     private boolean leavesRoom(PoolNode node, int more) {
-        int left = node.limit.allowed() - engine.placement.monitorsOn(node).held() - more;
+        int left = node.limit.granted() - engine.placement.monitorsOn(node).held() - more;
         if (left != 0 || (more == 0 && engine.capacity.source().mayGrow(node.name(), null))) {
             return left >= 0;
         }

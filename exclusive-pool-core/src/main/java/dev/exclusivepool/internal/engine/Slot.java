@@ -96,7 +96,10 @@ final class Slot implements Lease {
     private int loansInSpan;
     private Session.Condition condition = Session.Condition.REUSABLE;
     private @Nullable Throwable borrowedAt;
-    private @Nullable Task task;
+
+    @Nullable
+    Task task;
+
     private PoolObserver.@Nullable Loan observed;
     private @Nullable Thread holder;
 
@@ -428,12 +431,6 @@ final class Slot implements Lease {
 
     void setUpkeepDue(boolean due) {
         mark(UPKEEP_DUE, due);
-    }
-
-    /** Whether a search of its node finds it. */
-    @GuardedBy(HELD)
-    boolean isListed() {
-        return place.isHeld();
     }
 
     boolean isReserved() {

@@ -153,7 +153,6 @@ final class Slots {
         user.add(slot);
         node.countSlots(1);
         node.setInDoubt(false);
-        placement.nodeChanged(node.limit);
         return slot;
     }
 
@@ -309,7 +308,6 @@ final class Slots {
         owner.remove(slot);
 
         queues.forgetPromise(slot);
-        placement.nodeChanged(slot.node.limit);
         agenda.maybeUnused.add(owner);
         agenda.toRefill.add(slot.pool);
     }

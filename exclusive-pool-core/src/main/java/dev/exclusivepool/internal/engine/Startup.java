@@ -90,9 +90,8 @@ final class Startup {
         }
         engine.capacity.source().awaitPlaces();
         // Long enough for every node in turn to stay silent.
-        Duration timeout = pool.settings
-                .timeouts()
-                .login()
+        Duration timeout = pool.connector
+                .longestLogin(pool.settings.timeouts().login())
                 .plusSeconds(1)
                 .multipliedBy(parts.nodes.names().size() + 1L);
         boolean inTime = lock.await(
@@ -144,7 +143,8 @@ final class Startup {
     private <C> List<String> discover(Connector<C> connector, Borrowing borrowing) {
         Slot slot = null;
         try {
-            slot = borrowing.borrow(Route.open(), parts.profiles.fillers.get(0));
+            slot = borrowing.borrow(
+                    Route.open(), parts.profiles.fillers.get(0), parts.nodes.unpinned, Waiter.Priority.NEW, 0);
             @SuppressWarnings("unchecked") // this connector opened it
             Session<C> session = (Session<C>) slot.session();
             List<String> nodes = connector.discover(session.lend());

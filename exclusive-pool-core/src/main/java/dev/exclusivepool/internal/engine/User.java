@@ -95,7 +95,7 @@ final class User extends WorkList.Item {
         if (own == null) {
             return asked;
         }
-        return asked.pinnedTo == null || asked == own ? own : null;
+        return asked.pinnedTo == null ? own : asked.pinnedTo.equals(own.pinnedTo) ? asked : null;
     }
 
     int weight() {

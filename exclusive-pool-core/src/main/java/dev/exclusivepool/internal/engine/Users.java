@@ -21,10 +21,7 @@ final class Users {
     private final Engine engine;
     private final Pool pool;
     private final PoolNodes nodes;
-    private volatile Map<Object, User> byKey = new ConcurrentHashMap<>();
-
-    @GuardedBy(HELD)
-    private int peak;
+    private final Map<Object, User> byKey = new ConcurrentHashMap<>();
 
     Users(Engine engine, Pool pool, PoolNodes nodes) {
         this.engine = engine;
@@ -69,7 +66,7 @@ final class Users {
         if (prober == null) {
             prober = add(new User(pool, lender.name, new Prober(lender.key), lender.credentialsOwner(), true));
             Profile lent = requireNonNull(lender.profile());
-            prober.adopt(new Profile(null, new Profile.Login(false, lent.login().url()), null, null, 1), null);
+            prober.adopt(new Profile(null, new Profile.Login(false, lent.login().url()), null, null, 1, null), null);
         }
         return prober;
     }
@@ -77,7 +74,7 @@ final class Users {
     @GuardedBy(HELD)
     private User add(User user) {
         byKey.put(user.key, user);
-        peak = Math.max(peak, byKey.size());
+
         engine.agenda.maybeUnused.add(user);
         return user;
     }
@@ -89,10 +86,6 @@ final class Users {
             User lender = user.key instanceof Prober prober ? find(prober.lender) : null;
             if (lender != null) {
                 engine.agenda.maybeUnused.add(lender);
-            }
-            if (peak > 64 && byKey.size() < peak / 16) {
-                byKey = new ConcurrentHashMap<>(byKey);
-                peak = byKey.size();
             }
         }
     }

@@ -127,6 +127,9 @@ final class WaitLimits {
                 return Set.of();
             }
             for (Slot slot : engine.slots.under(full)) {
+                if (engine.slots.ownerOf(slot).isProber && node.isWatched()) {
+                    continue;
+                }
                 Thread holder = slot.holder();
                 // A borrowed connection that runs a statement is in another thread's hands.
                 if (holder == null || (!slot.isForTask() && slot.holderState() == Session.HolderState.RUNNING)) {

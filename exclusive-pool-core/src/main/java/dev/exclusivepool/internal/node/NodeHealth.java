@@ -22,6 +22,7 @@ public class NodeHealth {
     private static final long LONGEST_BACK_OFF = SECONDS.toNanos(2);
     private static final long SHORTEST_PATIENCE = MILLISECONDS.toNanos(250);
     private static final long SHORTEST_PROBE = SECONDS.toNanos(3);
+
     private static final int PROBES_PER_FULL_ATTEMPT = 8;
 
     /** More at once would only slow each other, until all were overdue and were tried again. */
@@ -41,6 +42,9 @@ public class NodeHealth {
     private int overdueChecks;
     private long silentSince = -1;
     private boolean probing;
+
+    /** A probe timed out although the node answers, so its logins are slow. */
+    private boolean nextIsPatient;
 
     private int failures;
     private int timedOutProbes;
@@ -116,7 +120,8 @@ public class NodeHealth {
         }
         probing = true;
         // Now and then a probe gets the whole timeout, or a node that came back slower would stay out for ever.
-        boolean patient = timedOutProbes % PROBES_PER_FULL_ATTEMPT == PROBES_PER_FULL_ATTEMPT - 1;
+        boolean patient = nextIsPatient || timedOutProbes % PROBES_PER_FULL_ATTEMPT == PROBES_PER_FULL_ATTEMPT - 1;
+        nextIsPatient = false;
         return new Attempt(true, patient ? loginTimeout : Math.min(loginTimeout, Math.max(SHORTEST_PROBE, patience())));
     }
 
@@ -145,7 +150,9 @@ public class NodeHealth {
         trustedUntil = 0;
         boolean timedOut = now - began >= attempt.timeout * 9 / 10;
         boolean timedOutProbe = timedOut && attempt.probe;
-        boolean maybeJustSlow = !isDown() && timedOut && (working || (attempt.probe && overdueLogins > 0));
+        boolean alive = working || (attempt.probe && heardAt > began);
+        boolean maybeJustSlow = !isDown() && timedOut && (alive || (attempt.probe && overdueLogins > 0));
+        nextIsPatient = timedOutProbe && alive;
         if (loggedInAt > began || maybeJustSlow) {
             return;
         }

@@ -104,4 +104,17 @@ class BegunWorkTest extends Simulation {
         pool.evict("globex");
         assertThat(pool.slots().canServe(Route.user("globex"))).isFalse();
     }
+
+    @Test
+    void itFinishesOnADrainedNodeWhichThenEmpties() {
+        var pool = pool(b -> b.nodes("a", "b").loadBalance(true));
+        pool.drainNode("a", true);
+        Lease lease = pool.slots().borrowAgain(Route.open(), null, "a", 0);
+        assertThat(lease.node()).isEqualTo("a");
+        assertThat(queries(pool, Route.open(), 4, 0))
+                .allMatch(node -> node.join().equals("b"));
+        lease.release(Session.Condition.REUSABLE);
+        pass(200);
+        assertThat(cluster.open("a")).isZero();
+    }
 }

@@ -107,10 +107,9 @@ final class Books {
         require(
                 slot.user().equals(owner.name)
                         && (owner.name.equals(slot.place.user().user)
-                                || (owner.isProber && Placement.MONITORS.equals(slot.place.user().user))),
+                                || (owner.isProber && Capacity.MONITORS.equals(slot.place.user().user))),
                 "a slot is counted for another user");
         require(!slot.isFree() || (slot.phase() == Slot.Phase.OPEN && slot.retiring() == null), "free but unusable");
-        require(!slot.isFree() || slot.isListed(), "a free slot cannot be found");
         require(!slot.isFree() || !slot.place.isOver(), "a connection is free above a limit");
         require(
                 !slot.isWithEngine() || slot.phase() != Slot.Phase.OPEN || owner.isProber,

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.Caps;
+import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session.HolderState;
@@ -160,5 +161,21 @@ class OrdinaryLoadsTest extends Simulation {
                 .run();
         assertThat(pool.<String>execute(Connection::node)).isEqualTo("a");
         assertThatThrownBy(pool::close).isInstanceOf(AssertionError.class).hasCause(bug);
+    }
+
+    @Test
+    void slowLoginsDoNotTakeOutANodeThatAnswers() {
+        var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(8));
+        pass(1000);
+        cluster.loginTime = Duration.ofSeconds(8);
+        cluster.fault = (step, connection) -> clock.sleep(Duration.ofSeconds(step == FakeCluster.Step.CHECK ? 2 : 0));
+        Clients clients = loop(pool, Route.open(), 8, 2000, 0);
+        for (int second = 0; second < 60; second++) {
+            pass(1000);
+            assertThat(pool.nodes().get("a").state()).isNotEqualTo(NodeStatus.State.DOWN);
+        }
+        assertThat(clients.failed()).isZero();
+        assertThat(pool.counts().active()).isEqualTo(8);
+        assertThat(clients.done()).isGreaterThan(100);
     }
 }

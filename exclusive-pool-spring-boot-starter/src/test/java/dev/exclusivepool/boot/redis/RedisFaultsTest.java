@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.Caps;
+import dev.exclusivepool.PoolSnapshot;
+import dev.exclusivepool.Route;
 import dev.exclusivepool.SharedLimiter;
 import dev.exclusivepool.boot.redis.Fleet.Instance;
 import dev.exclusivepool.testing.RedisServer;
@@ -299,5 +301,23 @@ class RedisFaultsTest {
         all.forEach(Instance::rest);
         all.get(0).load(8).awaitConnections(5);
         assertThat(fleet.nodes.peak("app@a")).isEqualTo(5);
+    }
+
+    @SideBySide
+    @Test
+    void tenantsOnOneLoginNeedNoAnswerFromRedisAndKeepTheirCapHere() {
+        Instance only = fleet.start(
+                at(relay.port()), Caps.of(8, 3), s -> s.sharedLogin(true).connectionTimeout(Duration.ofSeconds(2)));
+        only.load(4, Route.user("acme")).load(4, Route.user("globex")).awaitConnections(6);
+        only.rest();
+        relay.silence();
+
+        for (int i = 0; i < 50; i++) {
+            assertThat(only.pool.<String>execute(Route.user("t" + i), c -> c.node()))
+                    .isEqualTo("a");
+        }
+        only.load(8, Route.user("initech"));
+        eventually(() -> assertThat(only.pool.counts()).isEqualTo(new PoolSnapshot.Counts(3, 3, 5)));
+        relay.restore();
     }
 }
