@@ -158,10 +158,10 @@ public final class Handle extends ConnectionDelegate {
         });
     }
 
-    /** No constant, since PostgreSQL answers with the first schema of the path that exists now. */
+    /** A driver may run a query for it, which begins a transaction. */
     @Override
     public @Nullable String getSchema() throws SQLException {
-        return ask(loan -> loan.asTenant(loan.driverConnection::getSchema));
+        return use(loan -> loan.asTenant(loan.driverConnection::getSchema));
     }
 
     @Override
