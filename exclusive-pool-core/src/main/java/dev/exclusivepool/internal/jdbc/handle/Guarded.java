@@ -20,6 +20,8 @@ abstract class Guarded {
         if (loan.hasEnded()) {
             throw loan.refusal();
         }
+        // Any call may begin a transaction, as pgjdbc's setBlob does on a statement that has outlived a commit.
+        loan.transaction.called = true;
     }
 
     final SQLException failed(SQLException failure) {

@@ -17,7 +17,9 @@ import dev.exclusivepool.testing.MariaDbServer;
 import dev.exclusivepool.testing.PostgresServer;
 import dev.exclusivepool.testing.Relay;
 import dev.exclusivepool.testing.SqlServer;
+import java.io.ByteArrayInputStream;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
@@ -318,6 +320,21 @@ class HandleTest {
             });
             assertThat(ask(connection, TENANT)).isEqualTo("a");
         }
+    }
+
+    @Test
+    void aTransactionThatAStatementsSetterBeginsIsRolledBack() throws SQLException {
+        open(postgres);
+        try (Connection connection = pool.getConnection()) {
+            connection.setAutoCommit(false);
+            try (PreparedStatement statement = connection.prepareStatement("select ?")) {
+                connection.commit();
+                // The driver creates the large object here.
+                statement.setBlob(1, new ByteArrayInputStream(new byte[1]));
+            }
+            connection.rollback();
+        }
+        assertThat(ask(pool, "select count(*) from pg_largeobject_metadata")).isEqualTo("0");
     }
 
     @Test
