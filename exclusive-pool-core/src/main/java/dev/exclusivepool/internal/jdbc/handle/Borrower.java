@@ -75,7 +75,9 @@ final class Borrower {
     }
 
     <T extends @Nullable Object> T remembered(Object question, Route.Call<T, SQLException> ask) throws SQLException {
-        return credentials != null ? ask.call() : lender.answers.get(question, route, ask);
+        return credentials != null
+                ? ask.call()
+                : lender.answers.get(question, betweenTransactions ? nextRoute() : route, ask);
     }
 
     void modesChange(Modes.Wanted from, Modes.Wanted to) throws SQLException {
@@ -111,7 +113,12 @@ final class Borrower {
 
     private void followCaller() throws SQLException {
         betweenTransactions = false;
-        route = credentials != null || keepsRoute ? opened : callersRoute().orElse(opened);
+        route = nextRoute();
+    }
+
+    /** That of a transaction which begins now. */
+    private Route nextRoute() throws SQLException {
+        return credentials != null || keepsRoute ? opened : callersRoute().orElse(opened);
     }
 
     private Route callersRoute() throws SQLException {

@@ -338,6 +338,28 @@ class HandleTest {
     }
 
     @Test
+    void anAnswerIsRememberedForTheUserWhoGaveIt() throws SQLException {
+        postgres.createUser("other", "secret");
+        pool = ExclusiveDataSource.builder(postgres.url())
+                .build(PoolSettings.builder()
+                        .defaultUser("app", "secret")
+                        .user("other", "secret")
+                        .count(2)
+                        .build());
+        Route.user("other").run(() -> run(pool, "select 1"));
+        try (Connection connection = Route.defaultUser().call(pool::getConnection)) {
+            run(connection, "select 1");
+            connection.setAutoCommit(false);
+            connection.commit();
+            assertThat(Route.user("other").call(connection.getMetaData()::getUserName))
+                    .isEqualTo("other");
+        }
+        try (Connection connection = Route.defaultUser().call(pool::getConnection)) {
+            assertThat(connection.getMetaData().getUserName()).isEqualTo("app");
+        }
+    }
+
+    @Test
     void aHandleThatIsOpenGoesOnDuringAShutdown() throws Exception {
         open(postgres);
         try (Connection begun = pool.getConnection();
