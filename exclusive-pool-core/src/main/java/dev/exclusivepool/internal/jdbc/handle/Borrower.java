@@ -27,11 +27,11 @@ final class Borrower {
 
     private final AtomicBoolean closed = new AtomicBoolean();
 
-    /** The route outside a transaction. */
-    private Route opened;
+    private final Route opened;
+    /** The route of the data that the holder has, which outranks any other. */
+    private @Nullable Route kept;
 
     private Route route;
-    private boolean keepsRoute;
     /** Whether the next call begins a transaction, with auto-commit off throughout. */
     private boolean betweenTransactions;
     /** Whether the route's wish for a replica has been met or given up, and so counts only inside its scope. */
@@ -85,7 +85,7 @@ final class Borrower {
         if (begins) {
             followCaller();
         } else if (to.autoCommit() && !from.autoCommit()) {
-            route = opened;
+            route = kept != null ? kept : opened;
             betweenTransactions = false;
         }
         replicaInScopeOnly |= (begins && !isReadOnly(to)) || (isReadOnly(from) && !isReadOnly(to));
@@ -101,9 +101,9 @@ final class Borrower {
         }
     }
 
-    void keepRoute(boolean keep) {
-        keepsRoute = keep;
-        opened = route;
+    void keepRoute(boolean keep, boolean autoCommit) {
+        kept = keep ? route : null;
+        route = !keep && autoCommit ? opened : route;
     }
 
     boolean isOnCallersRoute() throws SQLException {
@@ -118,7 +118,7 @@ final class Borrower {
 
     /** That of a transaction which begins now. */
     private Route nextRoute() throws SQLException {
-        return credentials != null || keepsRoute ? opened : callersRoute().orElse(opened);
+        return kept != null ? kept : credentials != null ? opened : callersRoute().orElse(opened);
     }
 
     private Route callersRoute() throws SQLException {

@@ -103,7 +103,7 @@ abstract class Holding {
     /** Keeps later transactions from following another route, while the holder has data that it read under this one. */
     public final void keepRoute(boolean keep) {
         if (borrower != null) {
-            borrower.keepRoute(keep);
+            borrower.keepRoute(keep, wanted.autoCommit());
         }
     }
 

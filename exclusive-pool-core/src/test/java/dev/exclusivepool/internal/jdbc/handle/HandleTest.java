@@ -360,6 +360,21 @@ class HandleTest {
     }
 
     @Test
+    void aRouteIsKeptOnlyWhileTheHolderHasItsData() throws SQLException {
+        open(postgres, builder -> builder.sharedLoginSetting("app.tenant"), PoolSettings.builder());
+        try (Handle handle = (Handle) Route.user("a").call(pool::getConnection)) {
+            Route.user("b").run(() -> {
+                handle.setAutoCommit(false);
+                handle.keepRoute(true);
+                handle.setAutoCommit(true);
+            });
+            assertThat(ask(handle, TENANT)).isEqualTo("b");
+            handle.keepRoute(false);
+            assertThat(ask(handle, TENANT)).isEqualTo("a");
+        }
+    }
+
+    @Test
     void aHandleThatIsOpenGoesOnDuringAShutdown() throws Exception {
         open(postgres);
         try (Connection begun = pool.getConnection();
