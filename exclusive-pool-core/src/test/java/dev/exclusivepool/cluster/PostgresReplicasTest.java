@@ -8,6 +8,7 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.UserProfile;
+import dev.exclusivepool.internal.jdbc.handle.Handle;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.ReplicaSet;
@@ -200,6 +201,25 @@ class PostgresReplicasTest extends ReplicasContract {
                 held.commit();
                 held.setReadOnly(false);
             });
+
+            assertThat(portOf(held)).isEqualTo(set.primary().port());
+        }
+    }
+
+    @Test
+    void aWriteFollowsEntitiesThatALaterTransactionReadUnderAReplicaRoute() throws Exception {
+        ExclusiveDataSource source = withReplicas();
+        awaitReadsOn(source, APP, set.standbys());
+        try (Connection held = source.getConnection()) {
+            Route.replica().run(() -> {
+                held.setAutoCommit(false);
+                portOf(held);
+                held.unwrap(Handle.class).keepRoute(true);
+                held.setAutoCommit(true);
+            });
+            held.setAutoCommit(false);
+
+            insert(held, nextNumber());
 
             assertThat(portOf(held)).isEqualTo(set.primary().port());
         }

@@ -20,7 +20,7 @@ final class Borrower {
 
     private final @Nullable Credentials credentials;
     /** Whether a wish for a replica was bound to the thread, as opposed to a resolver's. */
-    private final boolean inScope;
+    private boolean inScope;
 
     /** Whether work that names no user was let in only for the shared objects. */
     private final boolean unrouted;
@@ -114,6 +114,7 @@ final class Borrower {
     private void followCaller() throws SQLException {
         betweenTransactions = false;
         route = nextRoute();
+        inScope |= route.isReplica() && Route.bound().isReplica();
     }
 
     /** That of a transaction which begins now. */
