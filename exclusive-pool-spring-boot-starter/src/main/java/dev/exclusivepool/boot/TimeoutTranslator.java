@@ -5,6 +5,7 @@ import java.sql.SQLTransientConnectionException;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.Ordered;
 import org.springframework.dao.DataAccessException;
+import org.springframework.dao.DataAccessResourceFailureException;
 import org.springframework.dao.TransientDataAccessResourceException;
 import org.springframework.dao.support.PersistenceExceptionTranslator;
 
@@ -12,7 +13,12 @@ import org.springframework.dao.support.PersistenceExceptionTranslator;
 final class TimeoutTranslator implements PersistenceExceptionTranslator, Ordered {
     @Override
     public @Nullable DataAccessException translateExceptionIfPossible(RuntimeException failure) {
-        return failure.getCause() instanceof SQLTransientConnectionException timeout
+        // The transaction manager has already translated a failure of the flush at the commit.
+        Throwable raw = failure instanceof DataAccessResourceFailureException
+                        && failure.getCause() instanceof RuntimeException hibernates
+                ? hibernates
+                : failure;
+        return raw.getCause() instanceof SQLTransientConnectionException timeout
                         && timeout.getCause() instanceof PoolException
                 ? new TransientDataAccessResourceException(String.valueOf(timeout.getMessage()), failure)
                 : null;
