@@ -119,7 +119,9 @@ final class Borrower {
 
     /** That of a transaction which begins now. */
     private Route nextRoute() throws SQLException {
-        return kept != null ? kept : credentials != null ? opened : callersRoute().orElse(opened);
+        return kept != null
+                ? kept
+                : credentials != null ? opened : callersRoute().orElse(opened);
     }
 
     private Route callersRoute() throws SQLException {

@@ -71,7 +71,7 @@ public final class Handle extends ConnectionDelegate {
 
     @Override
     public void setAutoCommit(boolean autoCommit) throws SQLException {
-        want(wanted().withAutoCommit(autoCommit), true, loan -> loan.setAutoCommit(autoCommit));
+        want(modes -> modes.withAutoCommit(autoCommit), true, loan -> loan.setAutoCommit(autoCommit));
     }
 
     @Override
@@ -81,7 +81,7 @@ public final class Handle extends ConnectionDelegate {
 
     @Override
     public void setReadOnly(boolean readOnly) throws SQLException {
-        want(wanted().withReadOnly(readOnly), true, loan -> loan.session.modes.set(Setting.READ_ONLY, readOnly));
+        want(modes -> modes.withReadOnly(readOnly), true, loan -> loan.setMode(Setting.READ_ONLY, readOnly));
     }
 
     @Override
@@ -92,7 +92,7 @@ public final class Handle extends ConnectionDelegate {
     @Override
     public void setTransactionIsolation(int level) throws SQLException {
         boolean standard = Integer.bitCount(level) == 1 && level > 0 && level <= TRANSACTION_SERIALIZABLE;
-        want(wanted().withIsolation(level), standard, loan -> loan.session.modes.set(Setting.ISOLATION, level));
+        want(modes -> modes.withIsolation(level), standard, loan -> loan.setMode(Setting.ISOLATION, level));
     }
 
     private Object mode(Setting setting, @Nullable Object wanted) throws SQLException {

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -165,13 +166,13 @@ abstract class Holding {
     }
 
     /** Changes a mode. Where nothing can depend on the moment, the driver hears of it before the next statement. */
-    final void want(Modes.Wanted next, boolean isValid, Step setter) throws SQLException {
+    final void want(UnaryOperator<Modes.Wanted> change, boolean isValid, Step setter) throws SQLException {
         lock.lock();
-        Modes.Wanted former = wanted;
         try {
+            Modes.Wanted next = change.apply(wanted);
             requireOpen();
             if (borrower != null) {
-                borrower.modesChange(former, next);
+                borrower.modesChange(wanted, next);
                 leaveIfMisplaced(next, false);
             }
             if (driverKnowsModes() || !isValid || borrower == null || !borrower.lender.defersModes) {

@@ -71,6 +71,7 @@ final class Loan {
     /** Null for a task, whose connection the pool takes back itself. */
     private final @Nullable Lease lease;
 
+    private final Thread taker = Thread.currentThread();
     private final AtomicBoolean ended = new AtomicBoolean();
     private Modes.@Nullable Wanted modes;
     private boolean used;
@@ -196,6 +197,10 @@ final class Loan {
 
     /** For the caller who has ended it. */
     void giveBack() {
+        if (taker != Thread.currentThread() && (lentValues || resources.areOpen())) {
+            // Fetches and large objects reach the server without the handle's lock, so one may be on its way.
+            session.noteSpent();
+        }
         session.giveBack(this, Objects.requireNonNull(lease));
     }
 
@@ -467,6 +472,15 @@ final class Loan {
         session.tenancy.beforeTransactionEnds();
         driverConnection.rollback();
         transactionEnded();
+    }
+
+    void setMode(Setting mode, Object value) throws SQLException {
+        boolean changes = !session.modes.is(mode, value);
+        session.modes.set(mode, value);
+        if (changes && session.activity.inTransaction) {
+            // MariaDB can keep the former mode past the end of this transaction, and so for the next holder.
+            effects |= DOUBT;
+        }
     }
 
     void setAutoCommit(boolean autoCommit) throws SQLException {

@@ -207,6 +207,20 @@ class HandleTest {
         });
     }
 
+    @Test
+    void aModeThatChangedInsideATransactionDoesNotReachTheNextHolder() throws SQLException {
+        open(mariaDb);
+        try (Connection connection = pool.getConnection()) {
+            connection.setReadOnly(true);
+            connection.setAutoCommit(false);
+            run(connection, "select v from item");
+            connection.setReadOnly(false);
+            connection.setAutoCommit(true);
+        }
+        run(pool, "update item set v = 41");
+        assertThat(mariaDb.query("select v from item")).containsExactly("41");
+    }
+
     /** Runs the SQL, lets the network hang, and commits on another thread. */
     private Future<?> commitIntoSilence(Connection connection, String sql) throws SQLException {
         // The first commit shows that the driver reads through the pool.

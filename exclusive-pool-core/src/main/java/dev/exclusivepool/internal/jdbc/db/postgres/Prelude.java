@@ -179,7 +179,8 @@ final class Prelude {
             }
             while (kept == 0 && length > 0) {
                 if (failed && header == 0) {
-                    throw new IOException("The tenant could not be set, so the server ran nothing after that");
+                    throw new IOException(
+                            "The tenant could not be set, or a read could not be ended, so the server ran nothing after that");
                 }
                 int read = in.read(bytes, offset, length);
                 if (read < 0) {
@@ -229,9 +230,9 @@ final class Prelude {
 
         private void readHeader(byte next) {
             if (header == 0 && committing) {
-                // All up to ReadyForQuery, but for what may come at any time. An error cannot matter to a transaction
-                // that only read.
-                hidden = next != 'A' && next != 'S';
+                // All up to ReadyForQuery, but for what may come at any time. An error leaves the transaction open.
+                failed = next == 'E';
+                hidden = !failed && next != 'A' && next != 'S';
                 committing = next != 'Z';
             } else if (header == 0) {
                 isRead = true;
