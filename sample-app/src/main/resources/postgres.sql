@@ -13,3 +13,7 @@ CREATE POLICY own_orders ON orders TO app USING (tenant = nullif(current_setting
 GRANT SELECT, INSERT ON orders TO app;
 CREATE POLICY all_orders ON orders TO reports USING (true);
 GRANT SELECT ON orders TO reports;
+
+-- A mistake, on purpose: a tenant's table without a policy. The pool names it at start-up, and refuses tenants' SQL on it.
+CREATE TABLE invoices AS SELECT * FROM orders;
+GRANT SELECT ON invoices TO app;

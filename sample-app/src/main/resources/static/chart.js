@@ -4,7 +4,7 @@ const WINDOW_SECONDS = 60;
 export function historyChart(host) {
   const colour = name => getComputedStyle(host).getPropertyValue(`--${name}`);
   const data = [[], [], [], []];
-  const size = () => ({ width: host.clientWidth, height: 190 });
+  const size = () => ({ width: host.clientWidth, height: 200 });
   const fromZero = { range: (plot, min, max) => [0, Math.max(4, Math.ceil(max * 1.15))] };
   const axis = { stroke: colour("faint"), grid: { stroke: colour("well"), width: 1 }, ticks: { show: false }, labelSize: 18 };
   const whole = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000];

@@ -5,6 +5,17 @@ import { showFanOut } from "./nodes.js";
 const work = byId("work");
 const limits = byId("limits");
 
+const ELSEWHERE = "Each borrows, reads, then waits on another service.";
+const KINDS = {
+  "reads": { name: "reads" },
+  "writes": { name: "writes" },
+  "while-used": { name: "requests that hold while used", note: `${ELSEWHERE} Meanwhile its connection serves others.` },
+  "until-close": { name: "requests that hold until close", note: `${ELSEWHERE} It keeps its connection, as on HikariCP.` },
+  "invoices": { name: "reads of invoices", note: "The invoices have no policy, so the server would show every tenant's." },
+};
+
+work.elements.kind.onchange = () => write(byId("kind-note"), KINDS[work.elements.kind.value].note ?? "");
+
 /** Checks the numbers that the pressed button uses, and runs `send`. What is wrong is said in the form, which keeps what was typed. */
 function onSubmit(form, send) {
   const problem = form.querySelector(".problem");
@@ -27,7 +38,7 @@ function onSubmit(form, send) {
 async function burst(fields) {
   const { started } = await post("burst", fields);
   showFanOut(null);
-  tell(`Started ${number(started)} ${fields.kind} for ${fields.user || "everyone"}.`);
+  tell(`Started ${number(started)} ${KINDS[fields.kind].name} for ${fields.user || "everyone"}.`);
 }
 
 /** One at a time: a browser has few connections to a server, and slow fan-outs would leave none for the readings. */

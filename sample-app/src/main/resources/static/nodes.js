@@ -54,8 +54,9 @@ function describeRole({ state, role, lagMillis }) {
   }
 }
 
-function describeFallbacks({ OWN_WRITE, NO_STANDBY }) {
+function describeFallbacks({ BEHIND, OWN_WRITE, NO_STANDBY }) {
   const reasons = [
+    BEHIND && `${number(BEHIND)} because their standby was behind`,
     OWN_WRITE && `${number(OWN_WRITE)} to see their user's own write`,
     NO_STANDBY && `${number(NO_STANDBY)} for lack of a usable standby`,
   ].filter(Boolean);
@@ -64,22 +65,23 @@ function describeFallbacks({ OWN_WRITE, NO_STANDBY }) {
 }
 
 function showPlaces(card, name, { pool, limiter, status: { users, replicated } }) {
-  const { idle } = pool.nodes[name];
+  const { idle, state } = pool.nodes[name];
   const { open = 0, opening = 0, cap = 0 } = limiter.nodes[name] ?? {};
   const rank = user => users.findIndex(each => each.name === user);
-  const holders = pool.holders.filter(each => each.node === name).map(each => each.user).sort((a, b) => rank(a) - rank(b));
+  const held = pool.holders.filter(each => each.node === name).sort((a, b) => rank(a.user) - rank(b.user));
+  const holders = held.map(each => each.user);
   const connected = holders.length + idle;
+  // Each pool with replicas keeps one connection on a node for its own questions. Only the limiter counts those.
+  const watching = replicated && state !== "DOWN" ? pool.withTwin ? 2 : 1 : 0;
   // The two endpoints answer moments apart, and a login that ends in between must not be drawn twice.
-  const logins = Math.max(0, Math.min(opening, open - connected));
-  // On an unused node the pool keeps one connection to ask for its role. Only the limiter counts that one.
-  const lookout = replicated && connected === 0 && open > opening ? 1 : 0;
-  const free = limiter.enabled ? Math.max(0, Math.min(cap - connected - logins - lookout, MOST_FREE_PLACES)) : 0;
+  const logins = Math.max(0, Math.min(opening, open - connected - watching));
+  const free = limiter.enabled ? Math.max(0, Math.min(cap - connected - logins - watching, MOST_FREE_PLACES)) : 0;
   const squares = (length, kind) => Array.from({ length }, () => element("span", `place ${kind}`));
 
   const places = card.querySelector(".places");
   places.replaceChildren(
-    ...holders.map(user => mark(element("span", "place held"), user, users)),
-    ...squares(idle + lookout, "idle"),
+    ...held.map(({ user, state }) => mark(element("span", state === "RUNNING" ? "place held" : "place held resting"), user, users)),
+    ...squares(idle + watching, "idle"),
     ...squares(logins, "opening"),
     ...squares(free, "free"));
   places.ariaLabel = [...new Set(holders)]
@@ -87,7 +89,7 @@ function showPlaces(card, name, { pool, limiter, status: { users, replicated } }
   write(card.querySelector(".counts"), [
     `${holders.length} held`,
     idle && `${idle} idle`,
-    lookout && "1 for role checks",
+    watching && `${watching} for checks`,
     logins && `${logins} logging in`,
     limiter.enabled && `cap ${number(cap)}`,
   ].filter(Boolean).join(" · "));

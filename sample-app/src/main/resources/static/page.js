@@ -13,15 +13,26 @@ let lost = false;
 async function refresh() {
   let reading;
   try {
-    const [{ pools }, limiter, status] = await Promise.all(["actuator/exclusivepool", "actuator/realtimepool", "status"].map(get));
+    const [{ pools }, limiter, status] = await Promise.all(["actuator/exclusivepool?blockers=false", "actuator/realtimepool", "status"].map(get));
     // A pool that is shutting down leaves the endpoint before the server stops answering.
-    reading = pools.default && { pool: pools.default, limiter, status };
+    reading = pools.default && { pool: together(pools), limiter, status };
   } catch {
     // Told below.
   }
   showContact(Boolean(reading));
   chart.add(reading?.pool);
   if (reading) show(reading);
+}
+
+/** The default pool, with the connections and waiters of its twin for `hold: until-close` while that is open. */
+function together({ default: pool, "until-close": twin }) {
+  if (!twin) return pool;
+  const add = (sum, more) => ["active", "idle", "waiting"].forEach(key => sum[key] = (sum[key] ?? 0) + more[key]);
+  add(pool, twin);
+  for (const part of ["users", "nodes"]) {
+    Object.entries(twin[part]).forEach(([name, counts]) => add(pool[part][name] ??= {}, counts));
+  }
+  return { ...pool, withTwin: true, holders: [...pool.holders, ...twin.holders], queues: [...pool.queues, ...twin.queues] };
 }
 
 function show(reading) {
@@ -44,7 +55,9 @@ function show(reading) {
 
 function tellOfBurst(before, now) {
   if (now.lastError && now.lastError !== before.lastError) tell(`A query failed: ${now.lastError}`, "problem");
-  if (now.pending === 0 && before.pending > 0) tell(`The burst has ended: ${describeProgress(now)}.`);
+  if (now.pending === 0 && JSON.stringify(now) !== JSON.stringify(before)) {
+    tell(`The burst has ended after ${(now.millis / 1000).toFixed(1)} s: ${describeProgress(now)}.`);
+  }
 }
 
 function showContact(answered) {

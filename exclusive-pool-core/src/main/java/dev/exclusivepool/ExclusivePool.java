@@ -95,7 +95,7 @@ public interface ExclusivePool<C> extends AutoCloseable {
 
     /**
      * Asks a node, for each of its sessions that waits for a lock, which sessions are in the way. The answer is empty
-     * unless it is PostgreSQL. The question needs no room in the pool, but waits for room under the node's cap.
+     * unless it is PostgreSQL. The question needs no room in the pool, but fails if the node's cap leaves it none.
      */
     CompletableFuture<Map<String, List<String>>> blockers(String node);
 

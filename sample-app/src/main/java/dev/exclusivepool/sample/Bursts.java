@@ -1,17 +1,18 @@
 package dev.exclusivepool.sample;
 
-import dev.exclusivepool.ExclusivePool;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Task;
 import jakarta.annotation.PreDestroy;
 import java.sql.Connection;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
+import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 import org.springframework.stereotype.Service;
 
@@ -23,33 +24,28 @@ import org.springframework.stereotype.Service;
 class Bursts {
     static final int MAX_PENDING = 5000;
 
-    private final ExclusivePool<Connection> pool;
-
     // All guarded by this, as are the queries' fields.
     private final Set<Query> pending = new HashSet<>();
+    private long began;
+    private long latest;
     private int succeeded;
     private int failed;
     private int cancelled;
     private @Nullable String lastError;
 
-    Bursts(ExclusivePool<Connection> pool) {
-        this.pool = pool;
-    }
-
     /** Queues each route's work that many times and returns at once; false if too many would be pending. */
-    synchronized boolean start(Map<Route, Task<Connection, ?>> work, Task<Connection, ?> slowPart, int times) {
-        if (pending.size() + work.size() * times > MAX_PENDING) {
+    synchronized boolean start(List<Route> routes, Work work, int times) {
+        if (pending.size() + routes.size() * times > MAX_PENDING) {
             return false;
         }
         if (pending.isEmpty()) {
             succeeded = failed = cancelled = 0;
             lastError = null;
+            began = latest = System.nanoTime();
         }
-        work.forEach((route, rest) -> {
-            for (int i = 0; i < times; i++) {
-                submit(route, slowPart, rest);
-            }
-        });
+        for (int i = 0; i < times; i++) {
+            routes.forEach(route -> submit(route, work));
+        }
         return true;
     }
 
@@ -68,7 +64,8 @@ class Bursts {
     }
 
     synchronized Progress progress() {
-        return new Progress(pending.size(), succeeded, failed, cancelled, lastError);
+        return new Progress(
+                pending.size(), succeeded, failed, cancelled, NANOSECONDS.toMillis(latest - began), lastError);
     }
 
     /** Drivers add the statement and more on further lines. */
@@ -78,13 +75,13 @@ class Bursts {
 
     // The callback is the end of the chain.
     @SuppressWarnings("FutureReturnValueIgnored")
-    private <T> void submit(Route route, Task<Connection, ?> slowPart, Task<Connection, T> rest) {
+    private void submit(Route route, Work work) {
         Query query = new Query();
-        CompletableFuture<T> future = pool.submit(route, connection -> {
+        CompletableFuture<?> future = work.runner().apply(route, connection -> {
             advance(query, Stage.SLOW_PART);
-            slowPart.run(connection);
+            work.slowPart().run(connection);
             advance(query, Stage.FINISHING);
-            return rest.run(connection);
+            return work.rest().run(connection);
         });
         query.future = future;
         pending.add(query);
@@ -100,6 +97,7 @@ class Bursts {
 
     private synchronized void ended(Query query, @Nullable Throwable failure) {
         pending.remove(query);
+        latest = System.nanoTime();
         if (failure == null) {
             succeeded++;
         } else if (query.stage == Stage.CANCELLED) {
@@ -109,6 +107,12 @@ class Bursts {
             lastError = firstLine(failure);
         }
     }
+
+    /** The runner gives a task its connection. */
+    record Work(
+            BiFunction<Route, Task<Connection, ?>, CompletableFuture<?>> runner,
+            Task<Connection, ?> slowPart,
+            Task<Connection, ?> rest) {}
 
     private enum Stage {
         WAITING,
@@ -124,11 +128,12 @@ class Bursts {
         Future<?> future;
     }
 
-    /** Of the latest burst. Bursts that overlap count as one. */
+    /** Of the latest burst, with the time until its latest query ended. Bursts that overlap count as one. */
     record Progress(
             int pending,
             int succeeded,
             int failed,
             int cancelled,
+            long millis,
             @Nullable String lastError) {}
 }

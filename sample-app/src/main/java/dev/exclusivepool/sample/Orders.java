@@ -47,6 +47,13 @@ class Orders {
         }
     }
 
+    /** The table's policy was forgotten, so the server would show every tenant's rows. The pool refuses the statement. */
+    static boolean readInvoices(Connection connection) throws SQLException {
+        try (Statement query = connection.createStatement()) {
+            return query.execute("SELECT * FROM invoices");
+        }
+    }
+
     /** The reads and writes that each node has served. */
     Map<String, Traffic> traffic() {
         return Map.copyOf(traffic);

@@ -6,6 +6,7 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Shard;
 import dev.exclusivepool.Task;
+import dev.exclusivepool.jdbc.Hold;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -42,14 +43,21 @@ class SampleController {
     private final ExclusivePool<Connection> pool;
     private final Orders orders;
     private final Bursts bursts;
+    private final Requests requests;
     private final Servers servers;
     private final List<User> users;
 
     SampleController(
-            ExclusivePool<Connection> pool, Orders orders, Bursts bursts, Servers servers, Environment environment) {
+            ExclusivePool<Connection> pool,
+            Orders orders,
+            Bursts bursts,
+            Requests requests,
+            Servers servers,
+            Environment environment) {
         this.pool = pool;
         this.orders = orders;
         this.bursts = bursts;
+        this.requests = requests;
         this.servers = servers;
         this.users = Binder.get(environment)
                 .bind("exclusive.pool.users", Bindable.listOf(UserSettings.class))
@@ -78,21 +86,24 @@ class SampleController {
             @RequestParam(defaultValue = "reads") String kind,
             @RequestParam(defaultValue = "150") int queries,
             @RequestParam(defaultValue = "400") int millis) {
-        boolean writes = isWrites(kind);
-        Map<Route, Task<Connection, ?>> work = new LinkedHashMap<>();
-        for (User each : user.isBlank() ? users : List.of(known(user))) {
-            if (!writes) {
-                // Where there are no standbys, this is the same as Route.user(name).
-                work.put(Route.user(each.name()).onReplica(), orders::read);
-            } else if (each.tenant()) {
-                work.put(Route.user(each.name()), orders::write);
-            }
+        String wanted = kind.strip().toLowerCase(Locale.ROOT);
+        Bursts.Work work = work(wanted, pause(millis));
+        boolean writes = wanted.equals("writes");
+        boolean tenantsOnly = writes || wanted.equals("invoices");
+        // Where there are no standbys, onReplica() changes nothing.
+        List<Route> routes = (user.isBlank() ? users : List.of(known(user)))
+                .stream()
+                        .filter(each -> each.tenant() || !tenantsOnly)
+                        .map(each -> writes
+                                ? Route.user(each.name())
+                                : Route.user(each.name()).onReplica())
+                        .toList();
+        if (routes.isEmpty()) {
+            throw new IllegalArgumentException(
+                    "Only tenants " + (writes ? "may write" : "have invoices") + ". Choose reads, or another user.");
         }
-        if (work.isEmpty()) {
-            throw new IllegalArgumentException("Only tenants may write. Choose reads, or another user.");
-        }
-        return bursts.start(work, Orders.sleep(pause(millis)), within("queries", queries, 1, 1000))
-                ? ResponseEntity.accepted().body(Map.of("started", work.size() * queries))
+        return bursts.start(routes, work, within("queries", queries, 1, 1000))
+                ? ResponseEntity.accepted().body(Map.of("started", routes.size() * queries))
                 : refusal(
                         HttpStatus.TOO_MANY_REQUESTS,
                         "At most " + Bursts.MAX_PENDING + " queries may be pending. Wait, or cancel the burst.");
@@ -175,12 +186,33 @@ class SampleController {
                         + users.stream().map(User::name).toList()));
     }
 
-    private static boolean isWrites(String kind) {
-        return switch (kind.strip().toLowerCase(Locale.ROOT)) {
-            case "reads" -> false;
-            case "writes" -> true;
-            default -> throw new IllegalArgumentException("kind must be reads or writes, but is '" + kind + "'");
+    private Bursts.Work work(String kind, Duration pause) {
+        return switch (kind) {
+            case "reads" -> new Bursts.Work(pool::submit, Orders.sleep(pause), orders::read);
+            case "writes" -> new Bursts.Work(pool::submit, Orders.sleep(pause), orders::write);
+            case "while-used" -> request(Hold.WHILE_USED, pause);
+            case "until-close" -> request(Hold.UNTIL_CLOSE, pause);
+            case "invoices" -> {
+                if (!(servers instanceof PostgresCluster)) {
+                    throw new IllegalArgumentException(
+                            "H2 has no policies to forget. Start the postgres profile for this.");
+                }
+                yield new Bursts.Work(pool::submit, Orders::readInvoices, connection -> true);
+            }
+            default ->
+                throw new IllegalArgumentException(
+                        "kind must be reads, writes, while-used, until-close or invoices, but is '" + kind + "'");
         };
+    }
+
+    /** One quick read, and then a wait as for another service, with the connection still open. */
+    private Bursts.Work request(Hold hold, Duration elsewhere) {
+        Task<Connection, ?> readAndWait = connection -> {
+            orders.read(connection);
+            Thread.sleep(elsewhere.toMillis());
+            return true;
+        };
+        return new Bursts.Work((route, task) -> requests.submit(hold, route, task), readAndWait, connection -> true);
     }
 
     private static Duration pause(int millis) {

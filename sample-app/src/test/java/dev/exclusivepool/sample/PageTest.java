@@ -106,6 +106,38 @@ class PageTest {
     }
 
     @Test
+    void requestsThatWaitElsewhereFillTheCapsOnlyIfTheyHoldUntilClose() throws Exception {
+        open(sample.port());
+        burst("", "until-close", 1000, 1000);
+        eventually(() -> assertThat(browser.texts(".places .resting")).hasSize(24));
+        eventually(() -> assertThat(number(text("#waiting"))).isPositive());
+        assertThat(browser.accessibilityFaults()).isEmpty();
+        browser.screenshot(Path.of("target", "until-close.png"));
+        browser.click("#cancel");
+        eventually(() -> assertThat(
+                        sample.get("actuator/exclusivepool").path("pools").propertyNames())
+                .containsExactly("default"));
+
+        // All 64 have made their read and are still away, which 24 connections allow only if none is kept.
+        long before = reads();
+        burst("", "while-used", 16, 5000);
+        eventually(() -> {
+            assertThat(reads() - before).isEqualTo(64);
+            assertThat(sample.get("actuator/exclusivepool")
+                            .at("/pools/default/active")
+                            .intValue())
+                    .isZero();
+            assertThat(sample.get("status").at("/queries/pending").intValue()).isEqualTo(64);
+        });
+    }
+
+    private static long reads() throws Exception {
+        return sample.get("status").findValues("reads").stream()
+                .mapToLong(JsonNode::longValue)
+                .sum();
+    }
+
+    @Test
     void aNodeStopsDuringABurstAndComesBack() throws Exception {
         open(sample.port());
         String node = sample.nodes().get(0);
@@ -248,7 +280,7 @@ class PageTest {
             folder = serversFolder();
             open(cluster.port());
             expect(".role", "Primary", "Standby, 0.0 s behind", "Standby, 0.0 s behind");
-            expect(".node:nth-child(2) .counts", "0 held · 1 for role checks · cap 8");
+            expect(".node:nth-child(2) .counts", "0 held · 1 for checks · cap 8");
             // Until a standby has once been seen level with the primary, reads fall back to the primary.
             eventually(() -> {
                 cluster.post("burst?user=alice&queries=1&millis=0");
@@ -269,6 +301,11 @@ class PageTest {
                     "100 orders of carol",
                     "600 orders of 3 tenants");
             assertThat(cluster.get("status").path("traffic").path(nodes.get(0))).isEqualTo(onPrimary);
+
+            burst("alice", "invoices", 1, 0);
+            expect("#done", "0 of 1 done, 1 failed");
+            assertThat(text("#events .problem")).contains("invoices", "policy");
+            browser.screenshot(Path.of("target", "refused.png"));
 
             browser.click(".node:nth-child(3) button[value=pause]");
             eventually(() -> assertThat(browser.texts("button[value=resume]")).hasSize(1));
@@ -300,7 +337,7 @@ class PageTest {
 
             burst("", "reads", 1000, 1000);
             burst("", "writes", 300, 1000);
-            expect("#active", "24");
+            expect("#active", "21");
             assertThat(nodes).allMatch(node -> sessions(node) <= 8);
             browser.screenshot(Path.of("target", "postgres.png"));
 

@@ -4,10 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
-import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Task;
-import java.lang.reflect.Proxy;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -16,13 +14,13 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiFunction;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -54,7 +52,8 @@ class SampleTest {
             assertRefused(sample.post("nodes/stop?node=db9"), "no node named");
             assertRefused(sample.post("nodes/stop"), "'node'");
             assertRefused(sample.post("nodes/fail-over?node=" + sample.nodes().get(0)), "It can: [stop]");
-            assertRefused(sample.post("burst?kind=deletes"), "reads or writes");
+            assertRefused(sample.post("burst?kind=deletes"), "reads, writes");
+            assertRefused(sample.post("burst?kind=invoices"), "postgres profile");
 
             assertRefused(sample.post("limits?perNode=0&perUser=2&maximum=9&enabled=true"), "max-pool-size-per-worker");
             assertRefused(sample.post("limits?perNode=2&perUser=2&maximum=1&enabled=true"), "maximum");
@@ -117,17 +116,16 @@ class SampleTest {
     void aCancelTakesWaitingQueriesFirstAndSparesThoseThatMayHaveWritten() throws Exception {
         List<Task<Connection, ?>> tasks = new ArrayList<>();
         List<Integer> cancelled = new ArrayList<>();
-        // A pool that starts nothing by itself, and notes the order in which its tasks are cancelled.
-        @SuppressWarnings({"unchecked", "FutureReturnValueIgnored"})
-        ExclusivePool<Connection> pool = (ExclusivePool<Connection>) Proxy.newProxyInstance(
-                getClass().getClassLoader(), new Class<?>[] {ExclusivePool.class}, (self, submit, arguments) -> {
-                    int index = tasks.size();
-                    tasks.add((Task<Connection, ?>) arguments[1]);
-                    CompletableFuture<?> future = new CompletableFuture<>();
-                    future.whenComplete((result, failure) -> cancelled.add(index));
-                    return future;
-                });
-        Bursts bursts = new Bursts(pool);
+        // It starts nothing by itself, and notes the order in which its tasks are cancelled.
+        @SuppressWarnings("FutureReturnValueIgnored")
+        BiFunction<Route, Task<Connection, ?>, CompletableFuture<?>> runner = (route, task) -> {
+            int index = tasks.size();
+            tasks.add(task);
+            CompletableFuture<?> future = new CompletableFuture<>();
+            future.whenComplete((result, failure) -> cancelled.add(index));
+            return future;
+        };
+        Bursts bursts = new Bursts();
         AtomicInteger written = new AtomicInteger();
         Task<Connection, Integer> write = connection -> written.incrementAndGet();
         AtomicBoolean cancelNow = new AtomicBoolean();
@@ -137,7 +135,7 @@ class SampleTest {
             }
             return true;
         };
-        bursts.start(Map.of(Route.user("alice"), write, Route.user("bob"), write), slowPart, 50);
+        bursts.start(List.of(Route.user("alice"), Route.user("bob")), new Bursts.Work(runner, slowPart, write), 50);
 
         // One query is past its slow part, and the cancel comes during another's.
         tasks.get(0).run(null);
@@ -146,7 +144,9 @@ class SampleTest {
 
         assertThat(cancelled).hasSize(99).endsWith(50).doesNotContain(0);
         assertThat(written).hasValue(1);
-        assertThat(bursts.progress()).isEqualTo(new Bursts.Progress(1, 0, 0, 99, null));
+        assertThat(bursts.progress())
+                .extracting(Bursts.Progress::pending, Bursts.Progress::cancelled)
+                .containsExactly(1, 99);
     }
 
     @Test

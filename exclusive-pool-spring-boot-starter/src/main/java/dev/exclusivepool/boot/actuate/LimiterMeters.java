@@ -54,7 +54,7 @@ final class LimiterMeters {
         Map<String, Integer> demand = new HashMap<>();
         for (RealtimeLimiter limiter : limiters) {
             for (LimiterSnapshot.Node node : limiter.snapshot().nodes().values()) {
-                node.users().forEach((user, its) -> demand.merge(user, its.open() + its.waiting(), Integer::sum));
+                usersOf(node).forEach((user, its) -> demand.merge(user, its.open() + its.waiting(), Integer::sum));
             }
         }
         demand.remove(OTHER_USERS);
@@ -81,7 +81,7 @@ final class LimiterMeters {
                 add(values, OPENING.with(tags), node.opening());
                 add(values, WAITING.with(tags), node.waiting());
                 add(values, CAP.with(tags), snapshot.caps().forNode(name) + noCap);
-                node.users().forEach((user, its) -> {
+                usersOf(node).forEach((user, its) -> {
                     Tags own = tags.and("user", tagged.contains(user) ? user : OTHER_USERS);
                     add(values, USER_OPEN.with(own), its.open());
                     add(values, USER_WAITING.with(own), its.waiting());
@@ -96,6 +96,13 @@ final class LimiterMeters {
         }
         values.values().removeIf(value -> value.isNaN());
         return values;
+    }
+
+    /** Without the pools' own connections, which are listed under a name that begins with a space, as no user's can. */
+    private static Map<String, LimiterSnapshot.User> usersOf(LimiterSnapshot.Node node) {
+        Map<String, LimiterSnapshot.User> users = new HashMap<>(node.users());
+        users.keySet().removeIf(user -> user.startsWith(" "));
+        return users;
     }
 
     private static void add(Map<Series, Double> values, Series series, double amount) {

@@ -195,6 +195,8 @@ class EndpointsTest {
                         .valueStream()
                         .collect(toMap(holder -> holder.path("state").stringValue(), holder -> holder, (a, b) -> a));
                 assertThat(byState).containsOnlyKeys("RUNNING", "IDLE", "IDLE_IN_TRANSACTION");
+                assertThat(byState.get("RUNNING").path("blockedBy"))
+                        .containsExactly(byState.get("IDLE_IN_TRANSACTION").path("serverSession"));
                 assertThat(byState.get("IDLE").path("pinnedBy").stringValue()).isEqualTo("session-state");
                 assertThat(shown.at("/pins/session-state").longValue()).isPositive();
                 assertThat(shown.path("connectionMillis").path(ZHANG).longValue())
@@ -209,6 +211,17 @@ class EndpointsTest {
                                     .at("/measurements/0/value")
                                     .doubleValue())
                             .isPositive());
+
+            pool.limiter().update(caps -> Caps.of(3, 3));
+            await().until(() -> server.connections() == 3);
+            JsonNode atTheCap = get("exclusivepool").at("/pools/default");
+            assertThat(atTheCap.path("nodes")
+                            .path(server.node())
+                            .path("blockersUnknown")
+                            .booleanValue())
+                    .isTrue();
+            assertThat(atTheCap.path("holders")).hasSize(3);
+            assertThat(server.connections()).isEqualTo(3);
 
             locker.rollback();
             assertThat(blocked.join()).isTrue();

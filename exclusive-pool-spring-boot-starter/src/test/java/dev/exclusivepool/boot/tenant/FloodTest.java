@@ -5,10 +5,13 @@ import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.Route;
 import dev.exclusivepool.boot.TestApp;
+import dev.exclusivepool.boot.actuate.ExclusivePoolHealthAutoConfiguration;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import jakarta.servlet.http.HttpServletResponse;
 import java.net.http.HttpResponse;
 import java.net.http.HttpResponse.BodyHandlers;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -18,6 +21,10 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.io.TempDir;
+import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
+import org.springframework.boot.health.contributor.Health;
+import org.springframework.boot.health.contributor.HealthIndicator;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.ApplicationContext;
@@ -111,6 +118,28 @@ class FloodTest {
     }
 
     @Test
+    void aTenantWhoseMigrationFailedGets503AndShowsInHealth(@TempDir Path scripts) throws Exception {
+        Files.writeString(
+                scripts.resolve("V1__fails_for_b.sql"), "select 1 / case current_schema when 's_b' then 0 else 1 end");
+        try (ConfigurableApplicationContext app = Apps.web(Work.class, WithHealth.class)
+                .properties(
+                        "exclusive.pool.url=jdbc:h2:mem:",
+                        "exclusive.pool.shared-login.schema=s_{user}",
+                        "exclusive.pool.users=a,b",
+                        "exclusive.pool.tenants.migrations=filesystem:" + scripts)
+                .run()) {
+            assertThat(get(app, "/as/a").get().body()).isEqualTo("done");
+            HttpResponse<String> refused = get(app, "/as/b").get();
+            assertThat(refused.statusCode()).isEqualTo(503);
+            assertThat(refused.headers().firstValue("Retry-After")).isEmpty();
+            assertThat(app.getBean("tenantsHealthIndicator", HealthIndicator.class)
+                            .health())
+                    .isEqualTo(
+                            Health.up().withDetail("unavailable", List.of("b")).build());
+        }
+    }
+
+    @Test
     void anApplicationWithOneUserKeepsItsOwnErrors() throws Exception {
         try (ConfigurableApplicationContext app = start("exclusive.pool.connection-timeout=250ms");
                 AutoCloseable ignored = hold(Route.open(), app)) {
@@ -130,6 +159,9 @@ class FloodTest {
         assertThat(answer.statusCode()).isEqualTo(503);
         assertThat(answer.headers().firstValue("Retry-After")).hasValue("1");
     }
+
+    @ImportAutoConfiguration(ExclusivePoolHealthAutoConfiguration.class)
+    static class WithHealth {}
 
     @RestController
     record Work(JdbcClient jdbc, ExclusiveDataSource source) {
