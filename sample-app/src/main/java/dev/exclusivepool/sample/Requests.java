@@ -40,7 +40,7 @@ class Requests {
     // The callback is the end of the chain.
     @SuppressWarnings("FutureReturnValueIgnored")
     CompletableFuture<?> submit(Hold hold, Route route, Task<Connection, ?> work) {
-        CompletableFuture<@Nullable Object> result = new CompletableFuture<>();
+        CompletableFuture<Boolean> result = new CompletableFuture<>();
         Future<?> request = threads.submit(() -> {
             try {
                 result.complete(route.call(() -> hold == Hold.UNTIL_CLOSE ? runOnTwin(work) : run(usual, work)));
@@ -57,13 +57,14 @@ class Requests {
         threads.shutdownNow();
     }
 
-    private static @Nullable Object run(ExclusiveDataSource source, Task<Connection, ?> work) throws Exception {
+    private static boolean run(ExclusiveDataSource source, Task<Connection, ?> work) throws Exception {
         try (Connection connection = source.getConnection()) {
-            return work.run(connection);
+            work.run(connection);
+            return true;
         }
     }
 
-    private @Nullable Object runOnTwin(Task<Connection, ?> work) throws Exception {
+    private boolean runOnTwin(Task<Connection, ?> work) throws Exception {
         ExclusiveDataSource source = enterTwin();
         try {
             return run(source, work);
