@@ -81,6 +81,13 @@ final class JdbcConnector implements Connector<Connection> {
         return DEFAULT_MAXIMUM;
     }
 
+    /** A login takes five to ten round trips, so a slow server must not be taken for a silent one. */
+    @Override
+    public Duration longestLogin(Duration timeout) {
+        Duration connection = settings.timeouts().connection();
+        return connection.compareTo(timeout) > 0 ? connection : timeout;
+    }
+
     @Override
     public String defaultNode() {
         String fixed = main.nodes.fixed();
@@ -130,7 +137,9 @@ final class JdbcConnector implements Connector<Connection> {
 
     private JdbcSession open(Endpoint endpoint, Login login) throws SQLException {
         Duration timeout = endpoint.loginTimeout(login.timeout());
-        try (Wire wire = Wire.watch(timeout, endpoint.nodes.hosts(), login.sparePlaces())) {
+        // A timeout in the URL bounds the whole login, as the driver documents it.
+        Duration longest = timeout.equals(login.timeout()) ? longestLogin(timeout) : timeout;
+        try (Wire wire = Wire.watch(timeout, longest, endpoint.nodes.hosts(), login.sparePlaces())) {
             Connection connection = connect(endpoint, login, timeout);
             try {
                 WireSocket socket = wire.settle();

@@ -17,19 +17,28 @@ public final class Wire implements AutoCloseable {
 
     private final List<WireSocket> sockets = new ArrayList<>();
     private final long deadline;
+    private final long renewal;
+    private final long lastDeadline;
     private final SparePlaces sparePlaces;
 
     private final int hosts;
 
-    private Wire(Duration timeout, int hosts, SparePlaces sparePlaces) {
+    private Wire(Duration timeout, Duration longest, int hosts, SparePlaces sparePlaces) {
         this.hosts = hosts;
         this.sparePlaces = sparePlaces;
         this.deadline = System.nanoTime() + timeout.toNanos();
+        this.renewal = longest.compareTo(timeout) > 0 ? timeout.toNanos() : 0;
+        this.lastDeadline = System.nanoTime() + longest.toNanos();
     }
 
     /** {@code hosts}: how many the driver may try. Each gets a share of the time, so a silent one cannot take it all. */
     public static Wire watch(Duration timeout, int hosts, SparePlaces sparePlaces) {
-        Wire wire = new Wire(timeout, hosts, sparePlaces);
+        return watch(timeout, timeout, hosts, sparePlaces);
+    }
+
+    /** Likewise, but the timeout starts again at each answer of the server, until {@code longest} has passed. */
+    public static Wire watch(Duration timeout, Duration longest, int hosts, SparePlaces sparePlaces) {
+        Wire wire = new Wire(timeout, longest, hosts, sparePlaces);
         CURRENT.set(wire);
         return wire;
     }
@@ -69,6 +78,7 @@ public final class Wire implements AutoCloseable {
         long tried = wire.sockets.stream().map(WireSocket::target).distinct().count();
         long now = System.nanoTime();
         WireSocket socket = new WireSocket(now + (wire.deadline - now) / Math.max(1, wire.hosts - tried));
+        socket.renewOnAnswer(wire.renewal, wire.lastDeadline);
         wire.sockets.add(socket);
         return socket;
     }
@@ -80,7 +90,7 @@ public final class Wire implements AutoCloseable {
                 .findFirst()
                 .orElse(null);
         if (open != null) {
-            open.limit(Duration.ofNanos(deadline - System.nanoTime()));
+            open.extendTo(deadline);
         }
         return open;
     }

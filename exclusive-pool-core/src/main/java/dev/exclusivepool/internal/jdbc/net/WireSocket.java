@@ -63,6 +63,9 @@ public final class WireSocket extends ForwardingSocket {
     private int writes;
     private boolean answerDue;
     private boolean sawEnd;
+    // During a login, each answer gives the server so much more time, up to the last deadline.
+    private long renewal;
+    private long lastDeadline;
 
     WireSocket(long deadline) throws IOException {
         this(SocketChannel.open(), deadline);
@@ -82,8 +85,18 @@ public final class WireSocket extends ForwardingSocket {
         channel.register(readable, SelectionKey.OP_READ);
     }
 
+    void renewOnAnswer(long nanos, long lastDeadline) {
+        this.renewal = nanos;
+        this.lastDeadline = lastDeadline;
+    }
+
+    void extendTo(long time) {
+        deadline = deadline == NO_DEADLINE || time - deadline > 0 ? time : deadline;
+    }
+
     void loggedIn() {
         loggingIn = false;
+        renewal = 0;
         removeLimit();
     }
 
@@ -391,6 +404,10 @@ public final class WireSocket extends ForwardingSocket {
                 unanswered = false;
                 answerDue = false;
                 reads++;
+                if (renewal > 0) {
+                    long now = System.nanoTime();
+                    extendTo(now + Math.min(renewal, lastDeadline - now));
+                }
             }
             return count;
         }
