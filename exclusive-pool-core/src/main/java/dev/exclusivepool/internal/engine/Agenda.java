@@ -29,8 +29,8 @@ final class Agenda {
         if (owner.hasFreshCredentials(now)) {
             return true;
         }
-        if (!owner.awaitsDirectory()) {
-            owner.setAwaitsDirectory(true);
+        if (!owner.awaitsDirectory) {
+            owner.awaitsDirectory = true;
             toLookUp.add(owner);
         }
         return false;

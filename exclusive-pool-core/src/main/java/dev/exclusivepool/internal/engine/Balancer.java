@@ -54,11 +54,11 @@ final class Balancer {
         boolean nodeIsFull =
                 behind.limit.isFull() || placement.limitOf(user, behind).isFull();
         // Light work moves its one connection now and then. Work that would move it within a turn is worth a second.
-        boolean needsDonor = nodeIsFull || user.pool.maximum.isFull() || lock.now() - free.openedAt() >= Fairness.TURN;
+        boolean needsDonor = nodeIsFull || user.pool.maximum.isFull() || lock.now() - free.openedAt >= Fairness.TURN;
         Slot unused = needsDonor ? unusedOn(behind, user, nodeIsFull) : null;
         if (!there.isEmpty() || !mayMoveTo(behind, user) || (nodeIsFull && unused == null)) {
             // It is slow, full or closed to this user, and must not be owed work for ever.
-            behind.setWork(behind.work() + FORGIVEN);
+            behind.work = behind.work + FORGIVEN;
             return false;
         }
         if (!agenda.requestCredentials(user, lock.now()) || (needsDonor && !tryClose(unused == null ? free : unused))) {
@@ -77,7 +77,7 @@ final class Balancer {
     @GuardedBy(HELD)
     private static boolean isAnyBeingChecked(List<Slot> some) {
         for (Slot slot : some) {
-            if (slot.phase() == Slot.Phase.CHECKING) {
+            if (slot.phase == Slot.Phase.CHECKING) {
                 return true;
             }
         }
@@ -92,7 +92,7 @@ final class Balancer {
             if (slot.isFree()
                     && slot.node == behind
                     && (!userIsFull || slot.user().equals(user.name))
-                    && (nodeIsFull || lock.now() - slot.returnedAt() >= Fairness.TURN)) {
+                    && (nodeIsFull || lock.now() - slot.returnedAt >= Fairness.TURN)) {
                 return slot;
             }
         }
@@ -122,13 +122,10 @@ final class Balancer {
         Map<PoolNode, List<Slot>> byNode = new LinkedHashMap<>();
         group.nodes().forEach(node -> byNode.put(node, new ArrayList<>()));
         for (Slot slot : slots.of(pool)) {
-            boolean stays = slot.retiring() == null;
-            PoolNode node = stays
-                    ? slot.node
-                    : slot.phase() == Slot.Phase.CLOSING
-                            ? null
-                            : slots.recordOf(slot).successor();
-            List<Slot> there = slot.group() == group ? byNode.get(node) : null;
+            boolean stays = slot.retiring == null;
+            PoolNode node =
+                    stays ? slot.node : slot.phase == Slot.Phase.CLOSING ? null : slots.recordOf(slot).successor;
+            List<Slot> there = slot.group == group ? byNode.get(node) : null;
             if (there != null) {
                 there.add(slot);
             }
@@ -155,16 +152,16 @@ final class Balancer {
     private void moveLongestIdle(List<Slot> from, PoolNode to) {
         Slot chosen = null;
         for (Slot slot : from) {
-            if (slot.phase() == Slot.Phase.OPEN
-                    && slot.retiring() == null
-                    && (chosen == null || slot.returnedAt() < chosen.returnedAt())
+            if (slot.phase == Slot.Phase.OPEN
+                    && slot.retiring == null
+                    && (chosen == null || slot.returnedAt < chosen.returnedAt)
                     && mayMoveTo(to, slots.ownerOf(slot))
                     && !placement.limitOf(slots.ownerOf(slot), to).isFull()) {
                 chosen = slot;
             }
         }
         if (chosen != null && agenda.requestCredentials(slots.ownerOf(chosen), lock.now())) {
-            slots.recordOf(chosen).moveTo(to);
+            slots.recordOf(chosen).successor = to;
             slots.retire(chosen, CloseReason.REBALANCED);
         }
     }

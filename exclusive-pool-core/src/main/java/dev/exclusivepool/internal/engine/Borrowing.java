@@ -71,13 +71,13 @@ final class Borrowing {
     boolean canServe(Route route, Object key) {
         NodeGroup asked = namedGroup(route, key);
         User user = users.find(key);
-        Profile profile = user == null ? null : user.profile();
+        Profile profile = user == null ? null : user.profile;
         NodeGroup group = user == null ? null : user.groupFor(asked);
         if (profile == null || group == null) {
             profile = router.destination(route, key, asked).profile;
             group = profile == null || profile.home() != null ? null : asked;
         }
-        if (profile == null || group == null || pool.stage() != Pool.Stage.RUNNING) {
+        if (profile == null || group == null || pool.stage != Pool.Stage.RUNNING) {
             return false;
         }
         boolean mayRead = route.isReplica() && group == parts.nodes.unpinned;
@@ -106,7 +106,7 @@ final class Borrowing {
     private @Nullable Slot tryFastPath(Object key, NodeGroup asked) {
         User user = users.find(key);
         NodeGroup group =
-                user == null || user.waiting() > 0 || pool.stage() != Pool.Stage.RUNNING ? null : user.groupFor(asked);
+                user == null || user.waiting > 0 || pool.stage != Pool.Stage.RUNNING ? null : user.groupFor(asked);
         if (user == null || group == null) {
             return null;
         }
@@ -132,7 +132,7 @@ final class Borrowing {
      */
     @SuppressWarnings("GuardedBy") // takes the lock
     private @Nullable Slot tryTakeOver(Destination to) {
-        if (!pool.settings.users().sharedLogin() || lock.wantsReturns() || to.group.only() == null) {
+        if (!pool.settings.users().sharedLogin() || lock.wantsReturns || to.group.only() == null) {
             return null;
         }
         Slot slot = lock.get(() -> takeOver(to));
@@ -146,12 +146,12 @@ final class Borrowing {
     @GuardedBy(HELD)
     private @Nullable Slot takeOver(Destination to) {
         User known = users.find(to.key);
-        Profile profile = known == null ? to.profile : known.profile();
+        Profile profile = known == null ? to.profile : known.profile;
         if (profile == null
                 || !profile.login().shared()
                 || profile.home() != null
                 || !engine.queues.isEmpty()
-                || pool.stage() != Pool.Stage.RUNNING) {
+                || pool.stage != Pool.Stage.RUNNING) {
             return null;
         }
 
@@ -163,7 +163,7 @@ final class Borrowing {
                     && slot.isTrusted(lock.now())
                     && slot.tryTake()) {
                 User user = parts.lookUps.admit(to.key, to.user, to.profile);
-                if (slot.retiring() != null || !engine.placement.mayTakeOver(slot.node, user)) {
+                if (slot.retiring != null || !engine.placement.mayTakeOver(slot.node, user)) {
                     engine.dispatcher.offer(slot, false);
                     return null;
                 }
@@ -225,7 +225,7 @@ final class Borrowing {
                     lock.scheduler.parkUntil(answerIsComing ? Scheduler.NEVER : deadline);
                 }
             }
-            slot.beginLoan(forTask, waiter.hasWaited(), stack);
+            slot.beginLoan(forTask, waiter.waited, stack);
             return slot;
         } finally {
             if (interrupted) {
@@ -292,7 +292,7 @@ final class Borrowing {
 
     @SuppressWarnings("GuardedBy") // takes the lock
     private void enqueue(List<? extends Waiter> waiters) {
-        PoolObserver observer = pool.observer();
+        PoolObserver observer = pool.observer;
         for (int i = 0; observer != null && i < waiters.size(); i++) {
             waiters.get(i).expectAnnouncement();
         }
@@ -314,19 +314,17 @@ final class Borrowing {
         }
         boolean begun = waiters.size() == 1 && waiters.get(0).priority != Priority.NEW;
         // A holder who waits for a second connection is admitted work that is trying to finish, and so is a directory.
-        if (pool.stage() == Pool.Stage.CLOSED
-                || (pool.stage() == Pool.Stage.DRAINING && !begun && !isHeldByCaller() && !UserLookUps.isAsking())) {
+        if (pool.stage == Pool.Stage.CLOSED
+                || (pool.stage == Pool.Stage.DRAINING && !begun && !isHeldByCaller() && !UserLookUps.isAsking())) {
             return new Failure(Reason.SHUT_DOWN, "Pool '" + pool.name() + "' is shut down", null);
         }
         for (Waiter waiter : waiters) {
             User user = users.find(waiter.destination.key);
-            if (!begun
-                    && user != null
-                    && user.admitted() >= pool.settings.sizes().maxWaiting()) {
+            if (!begun && user != null && user.admitted >= pool.settings.sizes().maxWaiting()) {
                 return new Failure(
                         Reason.TOO_MANY_WAITING,
                         "Pool '" + pool.name() + "' refuses work for " + waiter.destination + ": the user has "
-                                + user.admitted() + " waiting already (max-waiting)",
+                                + user.admitted + " waiting already (max-waiting)",
                         null);
             }
         }
@@ -350,9 +348,8 @@ final class Borrowing {
         engine.queues.add(waiter, user, group == null ? to.group : group, lock.now());
         if (group == null) {
             engine.queues.refuse(
-                    waiter,
-                    users.unreachable(to.user, requireNonNull(user.home()).describe(), to.group));
-        } else if (group.isRemoved()) {
+                    waiter, users.unreachable(to.user, requireNonNull(user.home).describe(), to.group));
+        } else if (group.removed) {
             engine.queues.refuse(
                     waiter,
                     new Failure(

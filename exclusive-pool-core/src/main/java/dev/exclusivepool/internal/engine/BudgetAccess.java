@@ -37,7 +37,7 @@ public final class BudgetAccess {
     }
 
     public Caps caps() {
-        return engine.capacity.caps();
+        return engine.capacity.caps;
     }
 
     public void defer(Runnable action) {
@@ -59,7 +59,7 @@ public final class BudgetAccess {
 
     public int openUnder(String node, @Nullable String user) {
         Limit limit = limit(node, user);
-        return limit == null ? 0 : limit.open();
+        return limit == null ? 0 : limit.open;
     }
 
     /** Has the engine ask the source again what one cap allows. */

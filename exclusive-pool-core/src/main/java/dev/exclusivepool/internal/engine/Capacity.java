@@ -17,7 +17,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** Every count under the pools' maximums and the caps. Nothing else can write them. */
+/** Every count under the pools' maximums and the caps. Only this class writes them. */
 final class Capacity {
     static final int UNBOUNDED = Integer.MAX_VALUE;
 
@@ -28,14 +28,14 @@ final class Capacity {
     record Terms(@Nullable Integer cap, boolean sharesLogin) {}
 
     /** One pool's terms by the user's name, or null if it has no such user. */
-    interface OwnCaps {
+    interface TermsByUser {
         @Nullable
         Terms of(String user);
     }
 
     private final EngineLock lock;
-    private volatile CapSource source = CapSource.LOCAL;
-    private volatile Caps caps;
+    volatile CapSource source = CapSource.LOCAL;
+    volatile Caps caps;
 
     @GuardedBy(HELD)
     private final Map<String, Limit> nodes = new TreeMap<>();
@@ -49,18 +49,6 @@ final class Capacity {
     Capacity(EngineLock lock, Caps caps) {
         this.lock = lock;
         this.caps = caps;
-    }
-
-    Caps caps() {
-        return caps;
-    }
-
-    CapSource source() {
-        return source;
-    }
-
-    void useSource(CapSource source) {
-        this.source = source;
     }
 
     @GuardedBy(HELD)
@@ -116,7 +104,7 @@ final class Capacity {
 
     /** The limit stays until it has been released, and its last connection has closed. */
     @GuardedBy(HELD)
-    Limit retainNode(String name, OwnCaps pool) {
+    Limit retainNode(String name, TermsByUser pool) {
         Limit node = nodes.computeIfAbsent(name, key -> new Limit(Bottleneck.NODE_CAP, key, null, null));
         node.pools.add(pool);
         refresh(node);
@@ -124,7 +112,7 @@ final class Capacity {
     }
 
     @GuardedBy(HELD)
-    void releaseNode(Limit node, OwnCaps pool) {
+    void releaseNode(Limit node, TermsByUser pool) {
         node.pools.remove(pool);
         forgetIfUnused(node);
     }
@@ -138,7 +126,7 @@ final class Capacity {
         Integer ownCap = null;
         boolean isTenant = false;
         boolean hasOwnLogin = false;
-        for (OwnCaps pool : node.pools) {
+        for (TermsByUser pool : node.pools) {
             Terms terms = pool.of(user);
             isTenant |= terms != null && terms.sharesLogin;
             hasOwnLogin |= terms != null && !terms.sharesLogin;
@@ -361,13 +349,13 @@ final class Capacity {
         private final Map<String, Limit> users = new LinkedHashMap<>();
 
         @GuardedBy(HELD)
-        private final ServerRoom room = new ServerRoom();
+        final ServerRoom room = new ServerRoom();
         /** Over all instances. */
         @GuardedBy(HELD)
-        private int cap = UNBOUNDED;
+        int cap = UNBOUNDED;
         /** This instance's part of the cap. */
         @GuardedBy(HELD)
-        private int granted = UNBOUNDED;
+        int granted = UNBOUNDED;
 
         /** A tenant's cap, which is not divided between instances. */
         @GuardedBy(HELD)
@@ -381,23 +369,25 @@ final class Capacity {
         private int reserved;
 
         @GuardedBy(HELD)
-        private int held;
+        int held;
 
         @GuardedBy(HELD)
-        private int open;
+        int open;
 
         @GuardedBy(HELD)
-        private int peak;
+        int peak;
 
         /** Of a node: those that have it. */
         @GuardedBy(HELD)
-        private final List<OwnCaps> pools = new ArrayList<>(0);
+        private final List<TermsByUser> pools = new ArrayList<>(0);
+
+        /** When any pool last logged in under it. */
+        @GuardedBy(HELD)
+        long loggedInAt = -1;
 
         @GuardedBy(HELD)
-        private long loggedInAt = -1;
-
-        @GuardedBy(HELD)
-        private @Nullable Integer ownCap;
+        @Nullable
+        Integer ownCap;
 
         private Limit(Bottleneck kind, String node, @Nullable String user, @Nullable Limit parent) {
             this.kind = kind;
@@ -405,16 +395,6 @@ final class Capacity {
             this.user = user;
             this.parent = parent;
             this.name = user == null ? node : user;
-        }
-
-        @GuardedBy(HELD)
-        int cap() {
-            return cap;
-        }
-
-        @GuardedBy(HELD)
-        int granted() {
-            return granted;
         }
 
         /** What is granted, less the place that must stay empty while none is reserved. */
@@ -439,39 +419,7 @@ final class Capacity {
         /** Whether not even a nested borrow could have another place. */
         @GuardedBy(HELD)
         boolean isExhausted() {
-            return held >= Math.min(granted, room.ceiling());
-        }
-
-        @GuardedBy(HELD)
-        int held() {
-            return held;
-        }
-
-        @GuardedBy(HELD)
-        int open() {
-            return open;
-        }
-
-        @GuardedBy(HELD)
-        int peak() {
-            return peak;
-        }
-
-        /** When any pool last logged in under it. */
-        @GuardedBy(HELD)
-        long loggedInAt() {
-            return loggedInAt;
-        }
-
-        @GuardedBy(HELD)
-        @Nullable
-        Integer ownCap() {
-            return ownCap;
-        }
-
-        @GuardedBy(HELD)
-        ServerRoom room() {
-            return room;
+            return held >= Math.min(granted, room.ceiling);
         }
 
         @GuardedBy(HELD)
@@ -481,7 +429,7 @@ final class Capacity {
 
         @GuardedBy(HELD)
         boolean isFull() {
-            return held >= Math.min(allowed(), room.ceiling());
+            return held >= Math.min(allowed(), room.ceiling);
         }
 
         @GuardedBy(HELD)
@@ -491,7 +439,7 @@ final class Capacity {
 
         @GuardedBy(HELD)
         boolean mayOpen() {
-            return open < Math.min(granted, room.ceiling());
+            return open < Math.min(granted, room.ceiling);
         }
     }
 
@@ -500,13 +448,13 @@ final class Capacity {
         final Limit node;
 
         @GuardedBy(HELD)
-        private Limit user;
+        Limit user;
         /** Null while it hangs on, or probes, a failing node: that must not use up room that other nodes could use. */
         @GuardedBy(HELD)
         private @Nullable Limit maximum;
 
         @GuardedBy(HELD)
-        private boolean held = true;
+        boolean held = true;
 
         @GuardedBy(HELD)
         private boolean reserved;
@@ -518,16 +466,6 @@ final class Capacity {
             this.node = requireNonNull(user.parent);
             this.user = user;
             this.maximum = maximum;
-        }
-
-        @GuardedBy(HELD)
-        Limit user() {
-            return user;
-        }
-
-        @GuardedBy(HELD)
-        boolean isHeld() {
-            return held;
         }
 
         @GuardedBy(HELD)

@@ -38,12 +38,12 @@ final class Diagnosis {
     @GuardedBy(HELD)
     Finding examine(RouteQueue queue) {
         User user = queue.user;
-        if (user.profile() == null || user.credentialsOwner().profile() == null) {
+        if (user.profile == null || user.credentialsOwner().profile == null) {
             return new Finding(
                     Bottleneck.CONNECTING, queue.group.only(), null, "the directory of users has not answered", null);
         }
         if (queue.group.nodes().isEmpty()) {
-            return new Finding(Bottleneck.NODE_DOWN, null, null, queue.group.whyEmpty(), null);
+            return new Finding(Bottleneck.NODE_DOWN, null, null, queue.group.whyEmpty, null);
         }
         PoolNode node = nearestToServing(queue);
         Limit full = blocker(user, node);
@@ -74,8 +74,8 @@ final class Diagnosis {
                     full,
                     node.name() + " has not answered a login or a check in time",
                     null);
-        } else if (binding.held() < binding.allowed() || !queue.isNeedy()) {
-            Throwable refusal = binding.room().refusal();
+        } else if (binding.held < binding.allowed() || !queue.isNeedy()) {
+            Throwable refusal = binding.room.refusal;
             return new Finding(
                     Bottleneck.SERVER_FULL,
                     node,
@@ -121,22 +121,22 @@ final class Diagnosis {
         Limit own = engine.placement.limitOf(user, node);
         Limit maximum = user.pool.maximum.isFull() && Placement.needsPlaceInPool(user, node) ? user.pool.maximum : null;
         Limit narrowest = own.isFull() ? own : node.limit.isFull() ? node.limit : maximum;
-        if (narrowest == null || narrowest.granted() == narrowest.cap()) {
+        if (narrowest == null || narrowest.granted == narrowest.cap) {
             return narrowest;
         }
         return maximum != null
                 ? maximum
-                : narrowest == own && own.held() == 0 && node.limit.held() >= node.limit.cap() ? node.limit : narrowest;
+                : narrowest == own && own.held == 0 && node.limit.held >= node.limit.cap ? node.limit : narrowest;
     }
 
     @GuardedBy(HELD)
     private @Nullable Limit beingRetried(User user, PoolNode node) {
         boolean loggingIn = false;
-        for (Slot slot : user.slots()) {
+        for (Slot slot : user.slots) {
             loggingIn |= slot.node == node && !slot.isEstablished();
         }
         for (Limit limit : List.of(engine.placement.limitOf(user, node), node.limit)) {
-            if (loggingIn && limit.room().wasFullLately(engine.lock.now())) {
+            if (loggingIn && limit.room.wasFullLately(engine.lock.now())) {
                 return limit;
             }
         }
@@ -151,7 +151,7 @@ final class Diagnosis {
                 ? ""
                 : count(engine.placement.limitOf(queue.user, node)) + " for the user, " + count(node.limit)
                         + " on the node, ";
-        return finding.why + " (open: " + onNode + count(queue.user.pool.maximum) + " in the pool; " + queue.size()
+        return finding.why + " (open: " + onNode + count(queue.user.pool.maximum) + " in the pool; " + queue.size
                 + " waiting on this route)";
     }
 
@@ -161,13 +161,13 @@ final class Diagnosis {
         Limit limit = finding.limit;
         String shared = limit == null || limit.kind == Bottleneck.POOL_MAXIMUM || limit.perInstance
                 ? ""
-                : engine.capacity.source().explain(limit.node, limit.user);
+                : engine.capacity.source.explain(limit.node, limit.user);
         return brief(queue, finding) + "." + shared + (limit == null ? "" : holders(limit, caller));
     }
 
     @GuardedBy(HELD)
     private static String count(Limit limit) {
-        return limit.open() + (limit.cap() == Capacity.UNBOUNDED ? "" : " of " + limit.cap());
+        return limit.open + (limit.cap == Capacity.UNBOUNDED ? "" : " of " + limit.cap);
     }
 
     @GuardedBy(HELD)
@@ -176,7 +176,7 @@ final class Diagnosis {
         for (Slot slot : engine.slots.under(limit)) {
             Thread holder = slot.holder();
             if (holder != null && slot.isActive()) {
-                held.add(new Held(holder, slot.user(), slot.lentAt(), slot.holderState()));
+                held.add(new Held(holder, slot.user(), slot.lentAt, slot.holderState()));
             }
         }
         if (held.isEmpty()) {

@@ -21,7 +21,7 @@ final class Dispatcher {
     private final EngineLock lock;
     private final Capacity capacity;
     private final Placement placement;
-    private final Lines lines;
+    private final QueueOrder order;
     private final Queues queues;
     private final NestedBorrows nested;
     private final Slots slots;
@@ -34,7 +34,7 @@ final class Dispatcher {
             EngineLock lock,
             Capacity capacity,
             Placement placement,
-            Lines lines,
+            QueueOrder order,
             Queues queues,
             NestedBorrows nested,
             Slots slots,
@@ -43,14 +43,14 @@ final class Dispatcher {
         this.lock = lock;
         this.capacity = capacity;
         this.placement = placement;
-        this.lines = lines;
+        this.order = order;
         this.queues = queues;
         this.nested = nested;
         this.slots = slots;
         this.agenda = agenda;
         this.balancer = balancer;
 
-        this.reassigner = new Reassigner(lock, capacity, placement, lines, queues, slots, agenda);
+        this.reassigner = new Reassigner(lock, capacity, placement, order, queues, slots, agenda);
     }
 
     /**
@@ -70,7 +70,7 @@ final class Dispatcher {
                 serve(queue);
                 continue;
             }
-            NodeGroup group = lines.takeUnsettled();
+            NodeGroup group = order.takeUnsettled();
             if (group != null) {
                 advance(group);
                 continue;
@@ -90,7 +90,7 @@ final class Dispatcher {
         }
         switch (limit.kind) {
             case NODE_CAP -> {
-                placement.groupsOn(limit).forEach(lines::unsettle);
+                placement.groupsOn(limit).forEach(order::unsettle);
             }
             case USER_CAP -> {
                 for (RouteQueue queue : queues.named(requireNonNull(limit.user))) {
@@ -101,7 +101,7 @@ final class Dispatcher {
             }
             default -> {
                 if (!limit.isFull()) {
-                    lines.unsettleUnder(limit);
+                    order.unsettleUnder(limit);
                 }
             }
         }
@@ -120,8 +120,8 @@ final class Dispatcher {
     /** Gives the first in a group's line a place, if there is one or one is due to it. */
     @GuardedBy(HELD)
     private void advance(NodeGroup group) {
-        Pool pool = lines.forPlaces(group).iterator().next().user.pool;
-        Lines.Opening opening = lines.firstOpening(group);
+        Pool pool = order.forPlaces(group).iterator().next().user.pool;
+        QueueOrder.Opening opening = order.firstOpening(group);
         if (opening != null && !opening.isBlockedByMaximum()) {
             if (agenda.requestCredentials(opening.queue().user, lock.now())) {
                 slots.planFor(opening.queue(), opening.node());
@@ -130,7 +130,7 @@ final class Dispatcher {
             return;
         }
         if (reassigner.tryMoveFreeFor(group, pool, opening != null)) {
-            lines.unsettle(group);
+            order.unsettle(group);
         }
     }
 
@@ -140,11 +140,11 @@ final class Dispatcher {
         while (queue.wantsFree() && useOne(queue)) {
             // one more has been served, or will be
         }
-        if (queue.size() > 0) {
+        if (queue.size > 0) {
             boolean mayOpen = queue.isNeedy() && placement.admitsAnywhere(queue.group, queue.user);
-            lines.rank(queue, mayOpen);
+            order.rank(queue, mayOpen);
             if (queue.isNeedy()) {
-                capacity.source().needsChanged();
+                capacity.source.needsChanged();
                 reassigner.tryMoveFreeFor(queue);
             }
         }
@@ -194,10 +194,10 @@ final class Dispatcher {
     /** Counts on a login or check that is under way for nobody. */
     @GuardedBy(HELD)
     private boolean adoptPending(RouteQueue queue) {
-        for (Slot slot : queue.user.slots()) {
-            if (slot.phase() != Slot.Phase.OPEN
-                    && !slot.isOverdue()
-                    && slot.retiring() == null
+        for (Slot slot : queue.user.slots) {
+            if (slot.phase != Slot.Phase.OPEN
+                    && !slot.overdue
+                    && slot.retiring == null
                     && queue.group.contains(slot.node)
                     && !(queue.group.hasChoice() && slot.node.isFailing())
                     && !queues.isPromised(slot)) {
@@ -210,14 +210,14 @@ final class Dispatcher {
 
     @GuardedBy(HELD)
     private void use(Slot slot, RouteQueue queue) {
-        if (slot.retiring() != null) {
+        if (slot.retiring != null) {
             offer(slot, false);
             return;
         }
         slots.transfer(slot, queue.user);
         if (!slot.isTrusted(lock.now())) {
             check(slot, queue);
-        } else if (lock.now() - slot.returnedAt() < JUST_USED) {
+        } else if (lock.now() - slot.returnedAt < JUST_USED) {
             queues.grant(queue, slot);
         } else {
             listen(slot, queue);
@@ -238,19 +238,19 @@ final class Dispatcher {
     @GuardedBy(HELD)
     private void listen(Slot slot, RouteQueue queue) {
         slot.enter(Slot.Phase.CHECKING);
-        slots.recordOf(slot).beginCheck(SlotRecord.Check.FOR_WAITER);
+        slots.recordOf(slot).check = SlotRecord.Check.FOR_WAITER;
         Job job = new Job(lock, () -> {
             boolean quiet = slot.isQuiet();
             return () -> listened(slot, quiet);
         });
         lock.defer(job);
-        slots.recordOf(slot).setJob(job);
+        slots.recordOf(slot).job = job;
         queues.promise(slot, queue);
     }
 
     @GuardedBy(HELD)
     private void listened(Slot slot, boolean quiet) {
-        slot.node.checkEnded(slot.isOverdue(), false, lock.now());
+        slot.node.checkEnded(slot.overdue, false, lock.now());
         slot.enter(Slot.Phase.OPEN);
         queues.forgetPromise(slot);
         if (!quiet) {
@@ -281,7 +281,7 @@ final class Dispatcher {
     @GuardedBy(HELD)
     void takeBack(Slot slot) {
         slot.pool.noteContestedReturn();
-        switch (slot.condition()) {
+        switch (slot.condition) {
             case BROKEN -> slots.closeBroken(slot, null);
             case SPENT -> slots.close(slot, CloseReason.UNCLEAN);
             case REUSABLE -> offer(slot, false);
@@ -296,21 +296,21 @@ final class Dispatcher {
     @GuardedBy(HELD)
     void offer(Slot slot, boolean proven) {
         RouteQueue next = nested.assign(slot);
-        if (!slot.isReserved() && !queues.isEmpty() && slot.retiring() == null) {
+        if (!slot.isReserved() && !queues.isEmpty() && slot.retiring == null) {
             next = nextFor(slot);
         }
         boolean waiterFirst = proven && next != null;
         // Whoever has overdrawn the maximum waits for a return, and must not undo another's login.
         boolean over = (waiterFirst && !wasCheckedForNoWaiter(slot)) ? slot.place.isOverCap() : slot.place.isOver();
-        CloseReason unwanted = slot.retiring() == null && over ? CloseReason.LIMIT_LOWERED : slot.retiring();
-        if (slot.pool.stage() != Pool.Stage.RUNNING) {
+        CloseReason unwanted = slot.retiring == null && over ? CloseReason.LIMIT_LOWERED : slot.retiring;
+        if (slot.pool.stage != Pool.Stage.RUNNING) {
             lock.signalProgress();
         }
         if (unwanted != null) {
             slots.close(slot, unwanted);
             return;
         }
-        if (!waiterFirst && slot.isUpkeepDue() && (next != null || !slot.pool.isSuspended())) {
+        if (!waiterFirst && slot.isUpkeepDue() && (next != null || !slot.pool.suspended)) {
             slots.check(slot, SlotRecord.Check.UPKEEP);
         } else if (next == null) {
             putAway(slot);
@@ -330,14 +330,14 @@ final class Dispatcher {
     /** Upkeep may follow every return, and the place would then never pass to another login. */
     @GuardedBy(HELD)
     private boolean wasCheckedForNoWaiter(Slot slot) {
-        return slots.recordOf(slot).check() == SlotRecord.Check.UPKEEP;
+        return slots.recordOf(slot).check == SlotRecord.Check.UPKEEP;
     }
 
     @GuardedBy(HELD)
     private void putAway(Slot slot) {
-        if (slot.pool.isSuspended()) {
+        if (slot.pool.suspended) {
             slots.close(slot, CloseReason.SUSPENDED);
-        } else if (slot.node.isDrained()) {
+        } else if (slot.node.drained) {
             slots.close(slot, CloseReason.NODE_OUT);
         } else if (slots.hasServedItsPurpose(slot)) {
             slots.close(slot, CloseReason.PROBE);
@@ -350,7 +350,7 @@ final class Dispatcher {
     /** For housekeeping: its place may be due to someone by now, or its reserve may no longer be needed. */
     @GuardedBy(HELD)
     void reconsiderFree(Slot slot) {
-        if ((slot.isReserved() || slot.node.isDrained()) && slot.tryTake()) {
+        if ((slot.isReserved() || slot.node.drained) && slot.tryTake()) {
             offer(slot, false);
         } else {
             reassigner.tryMoveFree(slot);
@@ -362,10 +362,8 @@ final class Dispatcher {
     private @Nullable RouteQueue nextFor(Slot slot) {
         User owner = slots.ownerOf(slot);
         RouteQueue best = null;
-        for (RouteQueue own : owner.waiting() == 0 ? Set.<RouteQueue>of() : queues.named(owner.name)) {
-            if (own.user == owner
-                    && own.group.contains(slot.node)
-                    && (best == null || own.servedAt() < best.servedAt())) {
+        for (RouteQueue own : owner.waiting == 0 ? Set.<RouteQueue>of() : queues.named(owner.name)) {
+            if (own.user == owner && own.group.contains(slot.node) && (best == null || own.servedAt < best.servedAt)) {
                 best = own;
             }
         }
@@ -378,11 +376,11 @@ final class Dispatcher {
         Rank bestRank = own == null
                 ? null
                 : Fairness.forHandOver(
-                        new Stake(owner.holdsIn(own.group) - 1, own.weight()), own.round(), Long.MAX_VALUE);
+                        new Stake(owner.holdsIn(own.group) - 1, own.weight()), own.round, Long.MAX_VALUE);
         for (NodeGroup group : placement.groupsOn(slot.place.node)) {
             for (RouteQueue queue :
-                    group.contains(slot.node) ? lines.forHandOvers(group, slot.login) : List.<RouteQueue>of()) {
-                Rank rank = lines.handOverRank(queue);
+                    group.contains(slot.node) ? order.forHandOvers(group, slot.login) : List.<RouteQueue>of()) {
+                Rank rank = order.handOverRank(queue);
                 if (bestRank != null && !rank.isAheadOf(bestRank)) {
                     break;
                 }

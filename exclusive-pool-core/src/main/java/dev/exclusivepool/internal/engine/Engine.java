@@ -12,7 +12,7 @@ final class Engine implements Slot.Returns {
     final Capacity capacity;
     final Placement placement;
     final Agenda agenda = new Agenda();
-    final Lines lines;
+    final QueueOrder order;
     final Queues queues;
     final Slots slots;
 
@@ -24,13 +24,13 @@ final class Engine implements Slot.Returns {
         lock = new EngineLock(scheduler, settle);
         capacity = new Capacity(lock, caps);
         placement = new Placement(lock, capacity);
-        lines = new Lines(placement);
-        queues = new Queues(lock, lines, agenda);
+        order = new QueueOrder(placement);
+        queues = new Queues(lock, order, agenda);
         slots = new Slots(lock, capacity, placement, queues, agenda, this);
 
         nested = new NestedBorrows(lock, capacity, placement, queues, slots, agenda);
         balancer = new Balancer(lock, placement, slots, agenda);
-        dispatcher = new Dispatcher(lock, capacity, placement, lines, queues, nested, slots, agenda, balancer);
+        dispatcher = new Dispatcher(lock, capacity, placement, order, queues, nested, slots, agenda, balancer);
     }
 
     @Override
@@ -59,9 +59,9 @@ final class Engine implements Slot.Returns {
         if (used) {
             slot.markFresh();
         }
-        long waiting = slot.pool.waiting();
+        long waiting = slot.pool.waiting;
         dispatcher.takeBack(slot);
-        return slot.pool.waiting() < waiting && slot.task() == null;
+        return slot.pool.waiting < waiting && slot.task == null;
     }
 
     @Override
@@ -82,7 +82,7 @@ final class Engine implements Slot.Returns {
     @GuardedBy(HELD)
     void reviewSetAside(Pool pool) {
         for (RouteQueue queue : queues.of(pool)) {
-            if (queue.isNeedy() && lines.placeRank(queue) == null) {
+            if (queue.isNeedy() && order.placeRank(queue) == null) {
                 queues.touch(queue);
             }
         }

@@ -28,7 +28,9 @@ final class EngineLock {
     private final ReentrantLock lock = new ReentrantLock();
     private final Runnable settle;
     private volatile long now;
-    private volatile boolean wantsReturns;
+    /** Whether a returner must offer its slot under the lock. */
+    volatile boolean wantsReturns;
+
     private volatile boolean damaged;
     private volatile @Nullable Throwable logicError;
 
@@ -155,11 +157,6 @@ final class EngineLock {
             }
         };
         defer(() -> scheduler.schedule(time, () -> insist(locked)));
-    }
-
-    /** Whether a returner must offer its slot under the lock. */
-    boolean wantsReturns() {
-        return wantsReturns;
     }
 
     /** Say so before looking for free slots. */

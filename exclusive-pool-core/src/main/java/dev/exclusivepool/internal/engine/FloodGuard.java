@@ -38,7 +38,7 @@ final class FloodGuard {
 
     @GuardedBy(HELD)
     boolean isCrowded() {
-        return pool.blocked() > mostBlocked;
+        return pool.blocked > mostBlocked;
     }
 
     /** A caller has had to wait. */
@@ -57,7 +57,7 @@ final class FloodGuard {
     @GuardedBy(HELD)
     private void watch() {
         shed();
-        if (pool.blocked() > mostBlocked / 2) {
+        if (pool.blocked > mostBlocked / 2) {
             lock.at(lock.now() + NEXT_LOOK, this::watch);
         } else {
             crowdedSince = Scheduler.NEVER;
@@ -67,7 +67,7 @@ final class FloodGuard {
     @GuardedBy(HELD)
     private void shed() {
         while (isCrowded()) {
-            RouteQueue longest = Collections.max(engine.queues.of(pool), Comparator.comparingInt(RouteQueue::blocked));
+            RouteQueue longest = Collections.max(engine.queues.of(pool), Comparator.comparingInt(each -> each.blocked));
             Waiter newest = mayDrainSoon(longest) ? null : longest.newestBlocked();
             if (newest == null) {
                 return;
@@ -84,7 +84,7 @@ final class FloodGuard {
     @GuardedBy(HELD)
     private boolean mayDrainSoon(RouteQueue queue) {
         long age = lock.now() - queue.createdAt;
-        double each = (double) age / Math.max(1, queue.served() + queue.user.holdsIn(queue.group));
-        return lock.now() - crowdedSince < BURST && (age < FIRST_LOOK || each * queue.size() <= BURST);
+        double each = (double) age / Math.max(1, queue.served + queue.user.holdsIn(queue.group));
+        return lock.now() - crowdedSince < BURST && (age < FIRST_LOOK || each * queue.size <= BURST);
     }
 }

@@ -53,7 +53,7 @@ final class Housekeeper {
         for (NodeGroup group : nodes.reads.nodes().equals(nodes.unpinned.nodes())
                 ? List.of(nodes.unpinned)
                 : List.of(nodes.unpinned, nodes.reads)) {
-            if (group.hasChoice() && pool.stage() == Pool.Stage.RUNNING) {
+            if (group.hasChoice() && pool.stage == Pool.Stage.RUNNING) {
                 engine.balancer.evenOut(pool, group);
             }
             if (halve) {
@@ -70,7 +70,7 @@ final class Housekeeper {
         // A back-off may have ended.
         engine.capacity.touch(node.limit);
         // A waiter's own attempt makes the better probe, so it gets the first chance.
-        if (pool.stage() == Pool.Stage.RUNNING && (node.isInDoubt() || node.isDown()) && !isAwaited(node)) {
+        if (pool.stage == Pool.Stage.RUNNING && (node.inDoubt || node.isDown()) && !isAwaited(node)) {
             replenisher.probe(entry, nodes.unpinned.nodes().isEmpty());
         }
     }
@@ -78,7 +78,7 @@ final class Housekeeper {
     @GuardedBy(HELD)
     private boolean isAwaited(PoolNode node) {
         for (NodeGroup group : engine.placement.groupsOn(node.limit)) {
-            if (group.contains(node) && !engine.lines.forPlaces(group).isEmpty()) {
+            if (group.contains(node) && !engine.order.forPlaces(group).isEmpty()) {
                 return true;
             }
         }
@@ -87,9 +87,9 @@ final class Housekeeper {
 
     @GuardedBy(HELD)
     private void inspect(Slot slot) {
-        switch (slot.phase()) {
+        switch (slot.phase) {
             case PLANNED -> {
-                if (lock.now() - slot.phaseSince() >= PLAN_PATIENCE) {
+                if (lock.now() - slot.phaseSince >= PLAN_PATIENCE) {
                     slots.drop(slot);
                 }
             }
@@ -102,9 +102,9 @@ final class Housekeeper {
     private void inspectOpen(Slot slot) {
         long now = lock.now();
         SlotRecord record = slots.recordOf(slot);
-        record.owner().clearHints();
+        record.owner.clearHints();
         Thread holder = slot.holder();
-        long lentAt = slot.lentAt();
+        long lentAt = slot.lentAt;
         pool.noteUse(holder != null ? now : lentAt);
         if (holder != null && leakThreshold > 0 && now - lentAt > leakThreshold && record.reportLeak(lentAt)) {
             reportLeak(slot, holder, now - lentAt);
@@ -119,9 +119,7 @@ final class Housekeeper {
         } else if (slot.isSuspect() && slot.node.isDown() && slot.tryTake()) {
             // No borrower will come and find it dead, and until then it would count toward the minimum.
             slots.check(slot, SlotRecord.Check.ROUTINE);
-        } else if (keepAlive > 0
-                && now - Math.max(slot.returnedAt(), slot.checkedAt()) >= keepAlive
-                && slot.tryTake()) {
+        } else if (keepAlive > 0 && now - Math.max(slot.returnedAt, slot.checkedAt) >= keepAlive && slot.tryTake()) {
             slots.check(slot, SlotRecord.Check.ROUTINE);
         } else {
             engine.dispatcher.reconsiderFree(slot);
@@ -131,7 +129,7 @@ final class Housekeeper {
     @GuardedBy(HELD)
     private void reportLeak(Slot slot, Thread holder, long heldFor) {
         pool.counters.suspectedLeak();
-        Throwable stack = slot.borrowedAt();
+        Throwable stack = slot.borrowedAt;
         String user = slot.user();
         lock.defer(() -> EngineLock.LOG.warn(
                 "Pool '{}': possible leak: thread {} has held a connection of user '{}' on {} for {} ms",
@@ -147,28 +145,27 @@ final class Housekeeper {
     private void inspectPending(Slot slot) {
         PoolNode node = slot.node;
         SlotRecord record = slots.recordOf(slot);
-        long age = lock.now() - slot.phaseSince();
-        if (!slot.isOverdue() && age >= node.patience()) {
+        long age = lock.now() - slot.phaseSince;
+        if (!slot.overdue && age >= node.patience()) {
             slot.markOverdue();
             engine.queues.forgetPromise(slot);
-            if (slot.phase() == Slot.Phase.OPENING) {
-                record.attempt().markOverdue(slot.phaseSince());
-            } else if (slot.phase() == Slot.Phase.CHECKING && record.check() != SlotRecord.Check.UPKEEP) {
-                node.checkOverdue(slot.phaseSince());
+            if (slot.phase == Slot.Phase.OPENING) {
+                record.attempt.markOverdue(slot.phaseSince);
+            } else if (slot.phase == Slot.Phase.CHECKING && record.check != SlotRecord.Check.UPKEEP) {
+                node.checkOverdue(slot.phaseSince);
             }
         }
-        Job job = record.job();
+        Job job = record.job;
         if (job != null
-                && slot.phase() == Slot.Phase.OPENING
+                && slot.phase == Slot.Phase.OPENING
                 && age
-                        >= Scheduler.nanos(pool.connector.longestLogin(
-                                        Duration.ofNanos(record.attempt().timeout())))
+                        >= Scheduler.nanos(pool.connector.longestLogin(Duration.ofNanos(record.attempt.timeout())))
                                 + HANG) {
             lock.inBackground(job::interrupt); // for a connector that ignores its timeout
         }
-        boolean hangs = slot.isOverdue() && age >= HANG && (node.isFailing() || slot.phase() == Slot.Phase.CLOSING);
+        boolean hangs = slot.overdue && age >= HANG && (node.isFailing() || slot.phase == Slot.Phase.CLOSING);
         boolean mustAnswer =
-                pool.stage() == Pool.Stage.STARTING && !pool.settings.nodes().highAvailability();
+                pool.stage == Pool.Stage.STARTING && !pool.settings.nodes().highAvailability();
         if (hangs && slot.place.isInPool() && pool.hasSeveralNodes() && !mustAnswer) {
             // The pool's other nodes can use its place. It goes on counting under the caps.
             engine.capacity.countUnder(slot.place, null);
@@ -185,13 +182,13 @@ final class Housekeeper {
                 established.add(slot);
             }
         }
-        int surplus = established.size() - pool.minimum();
+        int surplus = established.size() - pool.minimum;
         // A return is stamped with the coarse clock, which may be a tick behind.
-        long unneededSince = lock.now() - Scheduler.nanos(pool.idleTimeout()) - tick;
+        long unneededSince = lock.now() - Scheduler.nanos(pool.idleTimeout) - tick;
         for (int i = established.size() - 1; i >= 0 && surplus > 0; i--) {
             Slot slot = established.get(i);
-            if (slot.neededAt() <= unneededSince && slot.tryTake()) {
-                if (slot.neededAt() <= unneededSince) {
+            if (slot.neededAt <= unneededSince && slot.tryTake()) {
+                if (slot.neededAt <= unneededSince) {
                     slots.close(slot, CloseReason.IDLE);
                     surplus--;
                 } else {

@@ -8,7 +8,8 @@ import org.jspecify.annotations.Nullable;
 final class Job implements Runnable {
     private final EngineLock lock;
     private final Supplier<Runnable> work;
-    private volatile boolean over;
+    /** Whether nothing more will come of it: it has failed, or its event has begun. */
+    volatile boolean over;
 
     @GuardedBy("this")
     private @Nullable Thread thread;
@@ -41,11 +42,6 @@ final class Job implements Runnable {
             lock.noteDamage(e);
             EngineLock.report(e);
         }
-    }
-
-    /** Whether nothing more will come of it: it has failed, or its event has begun. */
-    boolean isOver() {
-        return over;
     }
 
     private synchronized void setThread(Thread thread) {

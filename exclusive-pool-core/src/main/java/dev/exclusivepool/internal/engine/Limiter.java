@@ -26,7 +26,7 @@ public final class Limiter implements RealtimeLimiter {
     private final List<ExclusivePool<?>> published = new CopyOnWriteArrayList<>();
     private final List<Runnable> listeners = new CopyOnWriteArrayList<>();
     private final Map<ExclusivePool<?>, Runnable> stopFollowing = new ConcurrentHashMap<>();
-    private volatile @Nullable RouteResolver resolver;
+    volatile @Nullable RouteResolver resolver;
 
     public Limiter(Caps caps) {
         this(caps, new SystemScheduler());
@@ -39,13 +39,13 @@ public final class Limiter implements RealtimeLimiter {
 
     /** Before the first pool opens. */
     public BudgetAccess takePlacesFrom(CapSource source) {
-        engine.capacity.useSource(source);
+        engine.capacity.source = source;
         return new BudgetAccess(registry);
     }
 
     @Override
     public Caps caps() {
-        return engine.capacity.caps();
+        return engine.capacity.caps;
     }
 
     @Override
@@ -59,7 +59,7 @@ public final class Limiter implements RealtimeLimiter {
                 engine.lock
                         .get(() -> List.copyOf(registry.pools()))
                         .forEach(parts -> parts.nodes.requireRoomToWatch(after));
-                CapSource source = engine.capacity.source();
+                CapSource source = engine.capacity.source;
                 engine.lock.run(() -> {
                     registry.applyCaps(after);
                     source.capsChanged();
@@ -115,11 +115,6 @@ public final class Limiter implements RealtimeLimiter {
     @Override
     public void resolveUsersWith(@Nullable RouteResolver resolver) {
         this.resolver = resolver;
-    }
-
-    @Nullable
-    RouteResolver resolver() {
-        return resolver;
     }
 
     @Override

@@ -59,10 +59,10 @@ final class Logins {
         Connector.Login login = new Connector.Login(
                 slot.node(),
                 slot.user(),
-                record.credentials(),
+                record.credentials,
                 slot.login.url(),
                 slot.login.shared(),
-                Duration.ofNanos(record.attempt().timeout()),
+                Duration.ofNanos(record.attempt.timeout()),
                 () -> reserveSpare(slot),
                 () -> slot.setUpkeepDue(true));
         return new Job(lock, () -> logIn(slot, login));
@@ -104,7 +104,7 @@ final class Logins {
     private void conclude(Slot slot, Runnable outcome) {
         PoolNode node = slot.node;
         boolean wasDown = node.isDown();
-        slots.recordOf(slot).attempt().end();
+        slots.recordOf(slot).attempt.end();
         outcome.run();
         engine.capacity.touch(node.limit);
         if (node.isDown() && !wasDown) {
@@ -121,11 +121,11 @@ final class Logins {
     @GuardedBy(HELD)
     private void succeeded(Slot slot) {
         SlotRecord record = slots.recordOf(slot);
-        User user = record.owner();
+        User user = record.owner;
         PoolNode node = slot.node;
         boolean wasDown = node.isDown();
-        node.loggedIn(slot.phaseSince(), lock.now());
-        node.restUntil(0);
+        node.loggedIn(slot.phaseSince, lock.now());
+        node.restUntil = 0;
         if (wasDown) {
             nodes.decide(); // before the connection is offered, so that it can serve work without a node
         }
@@ -133,17 +133,17 @@ final class Logins {
             user.setRejection(node, null);
             engine.queues.touchAll(pool);
         }
-        record.opened(lock.now() - slot.phaseSince(), lock.now(), lifetimeFor(user));
+        record.opened(lock.now() - slot.phaseSince, lock.now(), lifetimeFor(user));
         pool.counters.opened();
         engine.capacity.loggedIn(slot.place);
         replenisher.noteLogin(user);
-        lookUps.accepted(user.credentialsOwner(), record.credentials());
+        lookUps.accepted(user.credentialsOwner(), record.credentials);
         if (user.key instanceof Credentials) {
             retireFormerPasswords(slot, user);
         }
-        PoolObserver observer = pool.observer();
+        PoolObserver observer = pool.observer;
         if (observer != null) {
-            Duration took = record.loginTime();
+            Duration took = record.loginTime;
             lock.defer(() -> observer.loggedIn(node.name(), took));
         }
         if (!questions.loggedIn(slot)) {
@@ -178,7 +178,7 @@ final class Logins {
     @GuardedBy(HELD)
     private void failed(Slot slot, Refusal refusal, Throwable error) {
         SlotRecord record = slots.recordOf(slot);
-        User user = record.owner();
+        User user = record.owner;
         PoolNode node = slot.node;
         long now = lock.now();
         String message = "Pool '" + pool.name() + "' could not connect as user '" + slot.user() + "' to " + node.name()
@@ -187,20 +187,20 @@ final class Logins {
         switch (refusal) {
             case DOWN -> {
                 node.unreachable(
-                        record.attempt(),
+                        record.attempt,
                         error,
-                        slot.phaseSince(),
+                        slot.phaseSince,
                         now,
                         isWorking(slot),
                         ThreadLocalRandom.current().nextDouble());
                 if (node.isDown()) {
-                    node.restUntil(0);
+                    node.restUntil = 0;
                     noteForStart(user, new Failure(Reason.START_FAILED, message, error));
                 }
             }
             case FULL, USER_FULL -> {
                 node.refused(NodeStatus.State.FULL, error, now);
-                node.restUntil(now + REST_AFTER_REJECTION);
+                node.restUntil = now + REST_AFTER_REJECTION;
                 if (refusal == Refusal.USER_FULL && slot.login.shared() && slot.login.url() == null) {
                     // The limit is the login's, so no other tenant would fare better.
                     Failure failure = new Failure(Reason.START_FAILED, message, error);
@@ -211,13 +211,13 @@ final class Logins {
             }
             case NO_RESOURCES -> {
                 Failure failure = new Failure(Reason.START_FAILED, message, error);
-                node.restUntil(now + REST_AFTER_REJECTION);
+                node.restUntil = now + REST_AFTER_REJECTION;
                 user.setRejection(node, new User.Rejection(failure, now + REST_AFTER_REJECTION));
                 noteForStart(user, failure);
                 lock.defer(() -> EngineLock.LOG.warn("{}", message));
             }
             case REJECTED ->
-                rejected(user, node, record.credentials(), new Failure(Reason.LOGIN_REJECTED, message, error));
+                rejected(user, node, record.credentials, new Failure(Reason.LOGIN_REJECTED, message, error));
         }
         slots.drop(slot);
     }
@@ -232,11 +232,11 @@ final class Logins {
     /** In the second half of the attempt, so that work which ended just as the node fell silent does not count. */
     @GuardedBy(HELD)
     private boolean isWorking(Slot failed) {
-        long since = (failed.phaseSince() + lock.now()) / 2;
+        long since = (failed.phaseSince + lock.now()) / 2;
         for (Slot other : slots.on(failed.node.limit)) {
-            if (other.phase() == Slot.Phase.OPEN
+            if (other.phase == Slot.Phase.OPEN
                     && !other.isSuspect()
-                    && Math.max(other.returnedAt(), other.checkedAt()) > since) {
+                    && Math.max(other.returnedAt, other.checkedAt) > since) {
                 return true;
             }
         }
@@ -254,12 +254,12 @@ final class Logins {
                 rejecting ? NodeStatus.State.REJECTING : NodeStatus.State.UP, requireNonNull(failure.cause()), now);
         user.setRejection(node, new User.Rejection(failure, now + REST_AFTER_REJECTION));
         if (filler >= 0 || user.isProber) {
-            node.restUntil(now + UNASKED_REST_AFTER_REJECTION);
+            node.restUntil = now + UNASKED_REST_AFTER_REJECTION;
         }
         lookUps.rejected(user.credentialsOwner(), credentials, haveChanged -> {
             if (haveChanged) {
                 user.loginOwner().forgetRejections();
-                node.restUntil(0);
+                node.restUntil = 0;
                 engine.queues.touchAll(pool);
             } else {
                 refuseHopeless(user, failure);
@@ -271,7 +271,7 @@ final class Logins {
     @GuardedBy(HELD)
     private void refuseHopeless(User user, Failure failure) {
         noteForStart(user, failure);
-        if (user.waiting() == 0 && pool.stage() == Pool.Stage.RUNNING) {
+        if (user.waiting == 0 && pool.stage == Pool.Stage.RUNNING) {
             lock.defer(() -> EngineLock.LOG.warn("{}", failure.message()));
         }
         boolean concernsOthers = user.loginOwner() != user || user.sharedLogin() != null;

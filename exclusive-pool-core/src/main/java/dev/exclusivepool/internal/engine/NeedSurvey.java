@@ -5,7 +5,6 @@ import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -17,26 +16,8 @@ import org.jspecify.annotations.Nullable;
 final class NeedSurvey {
     private record Key(Limit node, @Nullable String user) {}
 
-    private static final class Sum {
-        @Nullable
-        Integer ownCap;
-
-        boolean perInstance;
-        boolean keepsReserve;
-
-        int open;
-        int held;
-        long wanted;
-        long welcome;
-        long lacking;
-        long usable;
-        boolean tried;
-        boolean blocking;
-        long waitingSince = Scheduler.NEVER;
-    }
-
     private final Engine engine;
-    private final Map<Key, Sum> sums = new LinkedHashMap<>();
+    private final Map<Key, Need> needs = new LinkedHashMap<>();
 
     private NeedSurvey(Engine engine) {
         this.engine = engine;
@@ -46,8 +27,8 @@ final class NeedSurvey {
     static List<Need> of(Engine engine, Collection<PoolParts> pools) {
         NeedSurvey survey = new NeedSurvey(engine);
         for (Limit node : engine.capacity.nodes()) {
-            survey.sumOf(node);
-            node.users().forEach(survey::sumOf);
+            survey.needUnder(node);
+            node.users().forEach(survey::needUnder);
         }
         for (PoolParts parts : pools) {
             survey.addWork(parts);
@@ -55,64 +36,41 @@ final class NeedSurvey {
                 survey.addUpkeep(parts);
             }
         }
-        for (Sum sum : survey.sums.values()) {
-            // Only welcome, so that an instance whose work waits can have the place while it is empty.
-            sum.welcome += sum.keepsReserve && sum.wanted > 0 ? 1 : 0;
-        }
-        List<Need> needs = new ArrayList<>();
-        survey.sums.forEach((key, sum) -> needs.add(new Need(
-                key.node.node,
-                key.user,
-                sum.ownCap,
-                sum.perInstance,
-                sum.open,
-                sum.held,
-                sum.wanted,
-                sum.welcome,
-                sum.lacking,
-                sum.usable,
-                sum.tried,
-                sum.blocking,
-                sum.waitingSince)));
-        return needs;
+        return List.copyOf(survey.needs.values());
     }
 
     @GuardedBy(HELD)
-    private Sum sumOf(Limit limit) {
-        return sums.computeIfAbsent(new Key(Objects.requireNonNullElse(limit.parent, limit), limit.user), key -> {
-            Sum sum = new Sum();
-            sum.ownCap = limit.ownCap();
-            sum.perInstance = limit.perInstance;
-            sum.keepsReserve = limit.keepsReserve();
-            sum.open = limit.open();
-            sum.held = limit.held();
-            sum.welcome = limit.held();
-            return sum;
-        });
+    private Need needUnder(Limit limit) {
+        return needs.computeIfAbsent(
+                new Key(Objects.requireNonNullElse(limit.parent, limit), limit.user), key -> new Need(limit));
     }
 
     @GuardedBy(HELD)
     private void addWork(PoolParts parts) {
         Pool pool = parts.pool;
-        long room = pool.maximum.cap();
+        long room = pool.maximum.cap;
         int most = 0;
         for (Slot slot : engine.slots.of(pool)) {
             boolean inUse = engine.queues.isPromised(slot)
                     || slot.isActive()
-                    || (slot.isEstablished() && engine.lock.now() - slot.returnedAt() < Fairness.TURN);
-            for (Sum sum : List.of(sumOf(slot.place.user()), sumOf(slot.place.node))) {
-                sum.wanted += inUse ? 1 : 0;
-                sum.tried |= slot.isEstablished() || slot.isOverdue();
+                    || (slot.isEstablished() && engine.lock.now() - slot.returnedAt < Fairness.TURN);
+            for (Limit limit : List.of(slot.place.user, slot.place.node)) {
+                Need need = needUnder(limit);
+                // The reserve is only welcome, so that an instance whose work waits can have the place while it is
+                // empty.
+                need.welcome += inUse && need.wanted == 0 && limit.keepsReserve() ? 1 : 0;
+                need.wanted += inUse ? 1 : 0;
+                need.tried |= slot.isEstablished() || slot.overdue;
             }
             room -= inUse && slot.place.isInPool() ? 1 : 0;
             most = Math.max(most, engine.slots.ownerOf(slot).holdsOn(slot.node));
         }
         for (PoolNodes.Entry entry : parts.nodes.entries()) {
-            sumOf(entry.node().limit).usable += pool.maximum.cap();
+            needUnder(entry.node().limit).usable += pool.maximum.cap;
         }
         for (RouteQueue queue : engine.queues.of(pool)) {
             for (PoolNode node :
-                    queue.isNeedy() && queue.user.profile() != null ? queue.group.nodes() : List.<PoolNode>of()) {
+                    queue.isNeedy() && queue.user.profile != null ? queue.group.nodes() : List.<PoolNode>of()) {
                 addWaiters(queue, node, room, most);
             }
         }
@@ -127,17 +85,17 @@ final class NeedSurvey {
         boolean refused =
                 node.isFailing() || queue.user.rejectionAt(node) != null || node.state() == NodeStatus.State.FULL;
         boolean dueAPlaceInPool = holds == 0 || most >= holds + 2;
-        Sum user = sumOf(own);
-        user.waitingSince = Math.min(user.waitingSince, queue.head().since());
+        Need user = needUnder(own);
+        user.waitingSince = Math.min(user.waitingSince, queue.head().since);
         user.lacking += refused
                 ? 1
                 : Math.min(
-                        divideUp(queue.size() - queue.promised(), nodes),
+                        divideUp(queue.size - queue.promised, nodes),
                         Math.max(divideUp(room, nodes), dueAPlaceInPool ? 1 : 0));
         user.tried |= refused;
-        sumOf(node.limit).tried |= refused;
+        needUnder(node.limit).tried |= refused;
         if (node.mayAttempt(engine.lock.now(), true) && (own.isFull() || node.limit.isFull())) {
-            sumOf(own.isFull() ? own : node.limit).blocking = true;
+            needUnder(own.isFull() ? own : node.limit).blocking = true;
         }
     }
 
@@ -146,15 +104,15 @@ final class NeedSurvey {
         List<PoolNode> working = parts.nodes.unpinned.nodes().stream()
                 .filter(node -> !node.isFailing())
                 .toList();
-        long missing = (long) parts.pool.wantedIdle() - parts.pool.maximum.held();
+        long missing = (long) parts.pool.wantedIdle() - parts.pool.maximum.held;
         for (Object filler : parts.profiles.fillers) {
             long each = divideUp(missing, Math.max(1, working.size()));
             for (PoolNode node :
                     missing > 0 && parts.replenisher.reachesAll(filler, working) ? working : List.<PoolNode>of()) {
                 Limit limit = limitOf(parts, filler, node);
-                long more = Math.max(0, Math.min(each, limit.cap() - sumOf(limit).welcome));
-                sumOf(limit).welcome += more;
-                sumOf(node.limit).welcome += more;
+                long more = Math.max(0, Math.min(each, limit.cap - needUnder(limit).welcome));
+                needUnder(limit).welcome += more;
+                needUnder(node.limit).welcome += more;
                 missing -= more;
             }
         }
@@ -162,13 +120,13 @@ final class NeedSurvey {
         for (PoolNodes.Entry entry : parts.nodes.entries()) {
             PoolNode node = entry.node();
             if (parts.questions.lacksPlaceOn(node)) {
-                sumOf(node.limit).wanted++;
-                sumOf(node.limit).welcome++;
+                needUnder(node.limit).wanted++;
+                needUnder(node.limit).welcome++;
             }
-            Object prober = sumOf(node.limit).welcome > 0 || node.isDrained() ? null : parts.replenisher.proberOf(node);
+            Object prober = needUnder(node.limit).welcome > 0 || node.drained ? null : parts.replenisher.proberOf(node);
             if (prober != null) {
-                sumOf(node.limit).welcome = 1;
-                sumOf(limitOf(parts, prober, node)).welcome = 1;
+                needUnder(node.limit).welcome = 1;
+                needUnder(limitOf(parts, prober, node)).welcome = 1;
             }
         }
     }

@@ -60,7 +60,7 @@ final class NestedBorrows {
     @GuardedBy(HELD)
     private boolean canServe(Slot slot, RouteQueue queue) {
         User user = queue.user;
-        if (slot.retiring() != null || slot.pool != user.pool || !queue.group.contains(slot.node)) {
+        if (slot.retiring != null || slot.pool != user.pool || !queue.group.contains(slot.node)) {
             return false;
         }
         Limit own = placement.limitOf(user, slot.node);
@@ -74,7 +74,7 @@ final class NestedBorrows {
         Map<RouteQueue, Integer> counted = new HashMap<>();
         for (Waiter waiter : queues.nested()) {
             RouteQueue queue = requireNonNull(queues.of(waiter));
-            if (counted.merge(queue, 1, Integer::sum) <= queue.promised() || queue.user.profile() == null) {
+            if (counted.merge(queue, 1, Integer::sum) <= queue.promised || queue.user.profile == null) {
                 continue;
             }
             for (Slot slot : slots.of(queue.user.pool)) {

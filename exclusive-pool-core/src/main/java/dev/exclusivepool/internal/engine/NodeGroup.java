@@ -22,8 +22,8 @@ final class NodeGroup {
     final @Nullable String pinnedTo;
 
     private volatile Members members = NONE;
-    private volatile String whyEmpty = "";
-    private volatile boolean removed;
+    volatile String whyEmpty = "";
+    volatile boolean removed;
     /** At most the least work of any member. Racy like the counts themselves. */
     private long leastWork;
     /** The members' work together when a connection was last moved for it. */
@@ -68,24 +68,12 @@ final class NodeGroup {
         nodes.forEach(node -> byLimit.put(node.limit, node));
         if (nodes.size() > 1) {
             // A node that comes back gets its share from now on, not all that it has missed.
-            nodes.forEach(node -> node.setWork(0));
+            nodes.forEach(node -> node.work = 0);
             leastWork = 0;
             workAtLastMove = 0;
         }
         members = new Members(
                 List.copyOf(nodes), nodes.size() > 1 ? byLimit : Map.of(), nodes.size() == 1 ? nodes.get(0) : null);
-    }
-
-    String whyEmpty() {
-        return whyEmpty;
-    }
-
-    void explainEmptiness(String why) {
-        whyEmpty = why;
-    }
-
-    boolean isRemoved() {
-        return removed;
     }
 
     void markRemoved() {
@@ -99,12 +87,12 @@ final class NodeGroup {
 
     /** Whether the node may have had clearly more work than another. {@link #furthestBehind} makes that exact. */
     boolean isAhead(PoolNode node) {
-        return node.work() - leastWork > Math.max(LEAST_LEAD, leastWork / LEAD_IN_PARTS);
+        return node.work - leastWork > Math.max(LEAST_LEAD, leastWork / LEAD_IN_PARTS);
     }
 
     PoolNode furthestBehind() {
-        PoolNode behind = Collections.min(nodes(), Comparator.comparingLong(PoolNode::work));
-        leastWork = behind.work();
+        PoolNode behind = Collections.min(nodes(), Comparator.comparingLong(each -> each.work));
+        leastWork = behind.work;
         return behind;
     }
 
@@ -118,12 +106,12 @@ final class NodeGroup {
     }
 
     private long totalWork() {
-        return nodes().stream().mapToLong(PoolNode::work).sum();
+        return nodes().stream().mapToLong(each -> each.work).sum();
     }
 
     /** Lets the distant past count for less. */
     void halveWork() {
-        nodes().forEach(node -> node.setWork(node.work() / 2));
+        nodes().forEach(node -> node.work = node.work / 2);
         leastWork /= 2;
         workAtLastMove /= 2;
     }

@@ -55,8 +55,8 @@ final class Operations {
     }
 
     private String sizes() {
-        return "minimum " + pool.minimum() + ", maximum " + pool.maximum.cap() + ", idle timeout "
-                + Scheduler.nanos(pool.idleTimeout()) / 1_000_000 + " ms";
+        return "minimum " + pool.minimum + ", maximum " + pool.maximum.cap + ", idle timeout "
+                + Scheduler.nanos(pool.idleTimeout) / 1_000_000 + " ms";
     }
 
     void evict(String given) {
@@ -99,7 +99,7 @@ final class Operations {
         String name = pool.connector.canonicalNode(spelt(node));
         lock.run(() -> {
             require(!pool.isShutdown(), "Pool '" + pool.name() + "' is shut down");
-            parts.nodes.requireRoomToWatch(name, engine.capacity.caps());
+            parts.nodes.requireRoomToWatch(name, engine.capacity.caps);
             parts.nodes.admit(name);
             log("has the node " + name + " now");
         });
@@ -149,9 +149,9 @@ final class Operations {
     /** The observer hears of the logins that it has missed, since meters are bound after a pool has filled. */
     void observe(@Nullable PoolObserver observer) {
         lock.run(() -> {
-            pool.observe(observer);
+            pool.observer = observer;
             for (Slot slot : slots.of(pool)) {
-                Duration took = slots.recordOf(slot).loginTime();
+                Duration took = slots.recordOf(slot).loginTime;
                 if (observer != null && slot.isEstablished()) {
                     lock.defer(() -> observer.loggedIn(slot.node(), took));
                 }
@@ -162,7 +162,7 @@ final class Operations {
     Map<String, NodeStatus> checkNodes(Duration timeout) {
         List<PoolNode> asked = new ArrayList<>();
         long askedAt = lock.get(() -> {
-            if (pool.stage() == Pool.Stage.RUNNING) {
+            if (pool.stage == Pool.Stage.RUNNING) {
                 parts.nodes.entries().stream()
                         .filter(this::ask)
                         .map(PoolNodes.Entry::node)
@@ -185,7 +185,7 @@ final class Operations {
         boolean inUse = false;
         for (Slot slot : node.isDown() ? Set.<Slot>of() : slots.on(node.limit)) {
             if (slot.node == node) {
-                if (slot.phase() == Slot.Phase.CHECKING && slots.recordOf(slot).check() != SlotRecord.Check.UPKEEP) {
+                if (slot.phase == Slot.Phase.CHECKING && slots.recordOf(slot).check != SlotRecord.Check.UPKEEP) {
                     return true;
                 }
                 if (slot.tryTake()) {
@@ -198,7 +198,7 @@ final class Operations {
         if (inUse || !pool.isAwake()) {
             return false;
         }
-        node.setInDoubt(true);
+        node.inDoubt = true;
         return parts.replenisher.probe(entry, true);
     }
 

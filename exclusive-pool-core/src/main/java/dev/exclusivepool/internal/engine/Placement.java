@@ -15,9 +15,9 @@ final class Placement {
     /** Other pools' connections only break a tie. */
     @SuppressWarnings("GuardedBy") // used under the lock
     private static final Comparator<PoolNode> EMPTIEST_FIRST = Comparator.comparing(PoolNode::isFailing)
-            .thenComparingInt(node -> node.slots())
-            .thenComparingInt(node -> node.limit.held())
-            .thenComparingLong(node -> node.work());
+            .thenComparingInt(node -> node.slots)
+            .thenComparingInt(node -> node.limit.held)
+            .thenComparingLong(node -> node.work);
 
     private final EngineLock lock;
     private final Capacity capacity;
@@ -99,19 +99,19 @@ final class Placement {
 
     @GuardedBy(HELD)
     private boolean isKnown(User user) {
-        return user.profile() != null && !user.credentialsOwner().awaitsDirectory();
+        return user.profile != null && !user.credentialsOwner().awaitsDirectory;
     }
 
     /** Whether an open connection on the node could be counted for the user. */
     @GuardedBy(HELD)
     boolean mayTakeOver(PoolNode node, User user) {
         Limit limit = limitOf(user, node);
-        return limit.held() < limit.allowed() && limit.open() < limit.allowed();
+        return limit.held < limit.allowed() && limit.open < limit.allowed();
     }
 
     @GuardedBy(HELD)
     Limit limitOf(User user, PoolNode node) {
-        return user.isProber && node.isWatched() ? monitorsOn(node) : capacity.user(node.limit, user.name);
+        return user.isProber && node.watched ? monitorsOn(node) : capacity.user(node.limit, user.name);
     }
 
     @GuardedBy(HELD)

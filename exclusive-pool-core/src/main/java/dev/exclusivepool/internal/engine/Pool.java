@@ -34,8 +34,8 @@ final class Pool extends WorkList.Item {
 
     private final EngineLock lock;
     private final int defaultPerNode;
-    private volatile Stage stage = Stage.STARTING;
-    private volatile @Nullable PoolObserver observer;
+    volatile Stage stage = Stage.STARTING;
+    volatile @Nullable PoolObserver observer;
 
     @GuardedBy(HELD)
     private @Nullable Integer chosenMinimum;
@@ -44,10 +44,10 @@ final class Pool extends WorkList.Item {
     private @Nullable Integer chosenMaximum;
 
     @GuardedBy(HELD)
-    private Duration idleTimeout;
+    Duration idleTimeout;
 
     @GuardedBy(HELD)
-    private int minimum;
+    int minimum;
     /** What the caps last gave each node, so that switching them off lowers nothing. */
     @GuardedBy(HELD)
     private @Nullable Caps lastEnabledCaps;
@@ -59,25 +59,29 @@ final class Pool extends WorkList.Item {
     private int nodeCount;
 
     @GuardedBy(HELD)
-    private boolean suspended;
+    boolean suspended;
+
+    /** Until the nodes have been discovered, one connection is enough. */
+    @GuardedBy(HELD)
+    boolean discovering;
 
     @GuardedBy(HELD)
-    private boolean discovering;
+    int waiting;
 
+    /** Those of the waiters that hold a thread. */
     @GuardedBy(HELD)
-    private int waiting;
-
-    @GuardedBy(HELD)
-    private int blocked;
+    int blocked;
 
     @GuardedBy(HELD)
     private long usedAt = -1;
 
+    /** When a connection last came back while someone was waiting. */
     @GuardedBy(HELD)
-    private long contestedReturnAt;
+    long contestedReturnAt;
 
     @GuardedBy(HELD)
-    private @Nullable Failure startFailure;
+    @Nullable
+    Failure startFailure;
 
     Pool(EngineLock lock, Connector<?> connector, PoolSettings settings) {
         this.lock = lock;
@@ -95,10 +99,6 @@ final class Pool extends WorkList.Item {
         return settings.name();
     }
 
-    Stage stage() {
-        return stage;
-    }
-
     boolean isShutdown() {
         return stage.compareTo(Stage.RUNNING) > 0;
     }
@@ -108,11 +108,6 @@ final class Pool extends WorkList.Item {
     void advanceTo(Stage next) {
         stage = next.compareTo(stage) > 0 ? next : stage;
         watchReturns();
-    }
-
-    @GuardedBy(HELD)
-    boolean isSuspended() {
-        return suspended;
     }
 
     @GuardedBy(HELD)
@@ -126,31 +121,11 @@ final class Pool extends WorkList.Item {
         lock.wantReturns(this, stage == Stage.DRAINING || (suspended && stage != Stage.CLOSED));
     }
 
-    @Nullable
-    PoolObserver observer() {
-        return observer;
-    }
-
-    void observe(@Nullable PoolObserver observer) {
-        this.observer = observer;
-    }
-
     /** False while it has no reason to have a connection, and so opens none for probes or questions. */
     @GuardedBy(HELD)
     boolean isAwake() {
         boolean usedLately = usedAt >= 0 && lock.now() - usedAt < Scheduler.nanos(idleTimeout);
         return waiting > 0 || (!suspended && !isShutdown() && (minimum > 0 || usedLately));
-    }
-
-    @GuardedBy(HELD)
-    int waiting() {
-        return waiting;
-    }
-
-    /** Those of the waiters that hold a thread. */
-    @GuardedBy(HELD)
-    int blocked() {
-        return blocked;
     }
 
     @GuardedBy(HELD)
@@ -165,21 +140,9 @@ final class Pool extends WorkList.Item {
         usedAt = Math.max(usedAt, time);
     }
 
-    /** When a connection last came back while someone was waiting. */
-    @GuardedBy(HELD)
-    long contestedReturnAt() {
-        return contestedReturnAt;
-    }
-
     @GuardedBy(HELD)
     void noteContestedReturn() {
         contestedReturnAt = lock.now();
-    }
-
-    @GuardedBy(HELD)
-    @Nullable
-    Failure startFailure() {
-        return startFailure;
     }
 
     /** A refusal outranks a node that is down, since it stops more starts. Null forgets both. */
@@ -193,26 +156,10 @@ final class Pool extends WorkList.Item {
         lock.signalProgress();
     }
 
-    /** Until the nodes have been discovered, one connection is enough. */
-    @GuardedBy(HELD)
-    void setDiscovering(boolean discovering) {
-        this.discovering = discovering;
-    }
-
-    @GuardedBy(HELD)
-    int minimum() {
-        return minimum;
-    }
-
     /** How many connections to keep open now. */
     @GuardedBy(HELD)
     int wantedIdle() {
         return suspended || isShutdown() ? 0 : discovering ? 1 : Math.min(minimum, maximum.allowed());
-    }
-
-    @GuardedBy(HELD)
-    Duration idleTimeout() {
-        return idleTimeout;
     }
 
     @GuardedBy(HELD)
@@ -242,7 +189,7 @@ final class Pool extends WorkList.Item {
 
     @GuardedBy(HELD)
     void applySizes(Capacity capacity) {
-        Caps caps = capacity.caps();
+        Caps caps = capacity.caps;
         lastEnabledCaps = caps.enabled() ? caps : lastEnabledCaps;
         long sum = 0;
         for (String node : sizedNodes) {

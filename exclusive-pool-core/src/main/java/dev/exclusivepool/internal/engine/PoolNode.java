@@ -12,44 +12,32 @@ final class PoolNode extends NodeHealth {
     final Limit limit;
 
     /** Loans for which this node was one of several choices. Racy on purpose: a lost count hardly matters. */
-    private long work;
+    long work;
+
+    /** The pool's slots that hold a place here. */
+    @GuardedBy(HELD)
+    int slots;
 
     @GuardedBy(HELD)
-    private int slots;
+    boolean drained;
 
     @GuardedBy(HELD)
-    private boolean drained;
+    boolean fenced;
 
     @GuardedBy(HELD)
-    private boolean fenced;
+    boolean watched;
+
+    /** Whether a login should find out if it still works, although nobody needs the connection. */
+    @GuardedBy(HELD)
+    boolean inDoubt;
 
     @GuardedBy(HELD)
-    private boolean watched;
-
-    @GuardedBy(HELD)
-    private boolean inDoubt;
-
-    @GuardedBy(HELD)
-    private long restUntil;
+    long restUntil;
 
     PoolNode(Limit limit) {
         super(limit.node);
 
         this.limit = limit;
-    }
-
-    long work() {
-        return work;
-    }
-
-    void setWork(long work) {
-        this.work = work;
-    }
-
-    /** The pool's slots that hold a place here. */
-    @GuardedBy(HELD)
-    int slots() {
-        return slots;
     }
 
     @GuardedBy(HELD)
@@ -58,50 +46,14 @@ final class PoolNode extends NodeHealth {
     }
 
     @GuardedBy(HELD)
-    boolean isDrained() {
-        return drained;
-    }
-
-    @GuardedBy(HELD)
-    void setDrained(boolean drained) {
-        this.drained = drained;
-    }
-
-    @GuardedBy(HELD)
-    boolean isFenced() {
-        return fenced;
-    }
-
-    @GuardedBy(HELD)
-    boolean isWatched() {
-        return watched;
-    }
-
-    @GuardedBy(HELD)
     void setDuty(boolean fenced, boolean watched) {
         this.fenced = fenced;
         this.watched = watched;
-    }
-
-    /** Whether a login should find out if it still works, although nobody needs the connection. */
-    @GuardedBy(HELD)
-    boolean isInDoubt() {
-        return inDoubt;
-    }
-
-    @GuardedBy(HELD)
-    void setInDoubt(boolean inDoubt) {
-        this.inDoubt = inDoubt;
     }
 
     /** After a refusal, nothing is opened here for a while unless someone waits for it. */
     @GuardedBy(HELD)
     boolean isResting(long now) {
         return now < restUntil;
-    }
-
-    @GuardedBy(HELD)
-    void restUntil(long time) {
-        restUntil = time;
     }
 }

@@ -35,7 +35,7 @@ final class PoolNodes {
 
     private final Engine engine;
     private final Pool pool;
-    private final Capacity.OwnCaps ownCaps;
+    private final Capacity.TermsByUser terms;
     /** Both are replaced, never changed, so that routes are resolved without the lock. */
     private volatile Map<String, Entry> entries = Map.of();
     /** For each standby: itself while it takes reads, and otherwise the primary. */
@@ -46,7 +46,7 @@ final class PoolNodes {
     private volatile boolean hadStandby;
 
     @GuardedBy(HELD)
-    private NodeLayout layout = new NodeLayout(List.of(), List.of(), List.of());
+    NodeLayout layout = new NodeLayout(List.of(), List.of(), List.of());
 
     /** As it was before an operator added or removed a node. */
     @GuardedBy(HELD)
@@ -58,11 +58,11 @@ final class PoolNodes {
     @GuardedBy(HELD)
     private final Map<String, Integer> residents = new HashMap<>();
 
-    PoolNodes(Engine engine, Pool pool, NodePolicy policy, Capacity.OwnCaps ownCaps) {
+    PoolNodes(Engine engine, Pool pool, NodePolicy policy, Capacity.TermsByUser terms) {
         this.engine = engine;
         this.pool = pool;
         this.policy = policy;
-        this.ownCaps = ownCaps;
+        this.terms = terms;
     }
 
     Set<String> names() {
@@ -87,19 +87,14 @@ final class PoolNodes {
 
     /** The group that the destination asked for, or the primary's if that was a standby which has been removed since. */
     NodeGroup groupOf(Destination to) {
-        return to.group.isRemoved() && to.group.pinnedTo == null ? unpinned : to.group;
-    }
-
-    @GuardedBy(HELD)
-    NodeLayout layout() {
-        return layout;
+        return to.group.removed && to.group.pinnedTo == null ? unpinned : to.group;
     }
 
     /** Whether work without a node may run there, now or after a failover. */
     @GuardedBy(HELD)
     boolean servesUnpinned(PoolNode node) {
         return unpinned.contains(node)
-                || node.isWatched()
+                || node.watched
                 || layout.own().contains(node.name())
                 || layout.sites().contains(node.name());
     }
@@ -158,7 +153,7 @@ final class PoolNodes {
             all.computeIfAbsent(
                     name,
                     key -> new Entry(
-                            new PoolNode(engine.capacity.retainNode(key, ownCaps)),
+                            new PoolNode(engine.capacity.retainNode(key, terms)),
                             new NodeGroup(key),
                             new NodeGroup(key)));
         }
@@ -190,7 +185,7 @@ final class PoolNodes {
 
     @GuardedBy(HELD)
     void moveOut(NodeGroup home) {
-        if (!home.isRemoved()) {
+        if (!home.removed) {
             residents.computeIfPresent(requireNonNull(home.pinnedTo), (key, count) -> count - 1);
         }
     }
@@ -199,7 +194,7 @@ final class PoolNodes {
     void forgetDeserted() {
         for (String name : List.copyOf(residents.keySet())) {
             Entry entry = requireNonNull(find(name));
-            if (residents.getOrDefault(name, 0) == 0 && entry.node.slots() == 0 && !entry.node.isDrained()) {
+            if (residents.getOrDefault(name, 0) == 0 && entry.node.slots == 0 && !entry.node.drained) {
                 remove(entry);
             }
         }
@@ -207,7 +202,7 @@ final class PoolNodes {
 
     @GuardedBy(HELD)
     void drain(Entry entry, boolean drained) {
-        entry.node.setDrained(drained);
+        entry.node.drained = drained;
         duties = null;
         decide();
         for (Slot slot : drained ? List.copyOf(engine.slots.on(entry.node.limit)) : List.<Slot>of()) {
@@ -227,7 +222,7 @@ final class PoolNodes {
                     unpinned.nodes().stream().map(PoolNode::name).toList());
             able.addAll(layout.sites());
             for (Entry other : entries()) {
-                if (other.node.isWatched()) {
+                if (other.node.watched) {
                     able.add(other.node.name());
                 }
             }
@@ -248,7 +243,7 @@ final class PoolNodes {
         Failure gone =
                 new Failure(Reason.UNKNOWN_ROUTE, "Pool '" + pool.name() + "' no longer has the node " + name, null);
         for (RouteQueue queue : List.copyOf(engine.queues.of(pool))) {
-            if (queue.group.isRemoved()) {
+            if (queue.group.removed) {
                 engine.queues.refuseAll(queue, gone);
             }
         }
@@ -257,7 +252,7 @@ final class PoolNodes {
         entries = Collections.unmodifiableMap(rest);
         residents.remove(name);
         layout = new NodeLayout(own, without(layout.sites(), name), without(layout.listed(), name));
-        engine.capacity.releaseNode(entry.node.limit, ownCaps);
+        engine.capacity.releaseNode(entry.node.limit, terms);
         listChanged();
     }
 
@@ -285,12 +280,12 @@ final class PoolNodes {
     @SuppressWarnings("GuardedBy") // the policy calls back at once, under the lock
     @GuardedBy(HELD)
     void decide() {
-        if (pool.stage() == Pool.Stage.CLOSED) {
+        if (pool.stage == Pool.Stage.CLOSED) {
             return;
         }
         Duties decided = policy.decide(layout, name -> {
             Entry entry = find(name);
-            return entry == null || entry.node.isDown() || entry.node.isDrained();
+            return entry == null || entry.node.isDown() || entry.node.drained;
         });
         if (!decided.equals(duties)) {
             follow(decided);
@@ -305,11 +300,11 @@ final class PoolNodes {
             PoolNode node = entry.node;
             node.setDuty(
                     decided.fenced().contains(node.name()), decided.watched().contains(node.name()));
-            String why = node.isDrained()
+            String why = node.drained
                     ? node.name() + " is drained"
-                    : node.isFenced() ? node.name() + " has been replaced as the primary" : "";
+                    : node.fenced ? node.name() + " has been replaced as the primary" : "";
             assign(entry.pinned, usable(List.of(node.name())), why);
-            assign(entry.forBegun, node.isFenced() ? List.of() : List.of(node), why);
+            assign(entry.forBegun, node.fenced ? List.of() : List.of(node), why);
         }
         List<PoolNode> writers = usable(decided.unpinned());
         List<PoolNode> readers = usable(decided.reads());
@@ -325,7 +320,7 @@ final class PoolNodes {
         hadStandby |= !readers.isEmpty();
         // After the groups have changed: a borrower takes a slot first, and then looks at its group again.
         for (Slot slot : List.copyOf(engine.slots.of(pool))) {
-            if (slot.node.isFenced()) {
+            if (slot.node.fenced) {
                 String message = "Pool '" + pool.name() + "' ended the work, because " + slot.node()
                         + (find(slot.node()) == null ? " has been removed" : " has been replaced as the primary");
                 engine.slots.revoke(
@@ -341,7 +336,7 @@ final class PoolNodes {
         List<PoolNode> usable = new ArrayList<>();
         for (String name : names) {
             Entry entry = find(name);
-            if (entry != null && !entry.node.isDrained() && !entry.node.isFenced()) {
+            if (entry != null && !entry.node.drained && !entry.node.fenced) {
                 usable.add(entry.node);
             }
         }
@@ -350,9 +345,9 @@ final class PoolNodes {
 
     @GuardedBy(HELD)
     private void assign(NodeGroup group, List<PoolNode> nodes, String whyEmpty) {
-        group.explainEmptiness(whyEmpty);
+        group.whyEmpty = whyEmpty;
         if (engine.placement.assign(group, nodes)) {
-            engine.lines.unsettle(group);
+            engine.order.unsettle(group);
         }
     }
 
@@ -366,7 +361,7 @@ final class PoolNodes {
         for (Entry entry : entries()) {
             assign(entry.pinned, List.of(), "");
             assign(entry.forBegun, List.of(), "");
-            engine.capacity.releaseNode(entry.node.limit, ownCaps);
+            engine.capacity.releaseNode(entry.node.limit, terms);
         }
     }
 }

@@ -48,8 +48,8 @@ final class PoolParts {
         Object key = profiles.keyOf(name);
         User user = users.find(key);
         Profile listed = profiles.configured(key);
-        Profile profile = user == null || user.profile() == null ? listed : user.profile();
-        Integer cap = user != null && user.cap() != null ? user.cap() : listed == null ? null : listed.cap();
+        Profile profile = user == null || user.profile == null ? listed : user.profile;
+        Integer cap = user != null && user.cap != null ? user.cap : listed == null ? null : listed.cap();
         boolean sharesLogin = profile == null
                 ? pool.settings.users().sharedLogin()
                 : profile.login().shared();

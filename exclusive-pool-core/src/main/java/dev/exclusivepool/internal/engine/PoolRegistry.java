@@ -24,7 +24,7 @@ final class PoolRegistry {
     private final Set<Pool> closed = new HashSet<>();
 
     @GuardedBy(HELD)
-    private long repairs;
+    long repairs;
 
     @SuppressWarnings("GuardedBy") // the lock runs it
     PoolRegistry(Caps caps, Scheduler scheduler) {
@@ -34,11 +34,6 @@ final class PoolRegistry {
     @GuardedBy(HELD)
     Collection<PoolParts> pools() {
         return pools.values();
-    }
-
-    @GuardedBy(HELD)
-    long repairs() {
-        return repairs;
     }
 
     @GuardedBy(HELD)
@@ -77,7 +72,7 @@ final class PoolRegistry {
 
             @Override
             public void run() {
-                if (parts.pool.stage() != Pool.Stage.CLOSED) {
+                if (parts.pool.stage != Pool.Stage.CLOSED) {
                     scheduler.schedule(scheduler.now() + PoolParts.TICK, this);
                     try {
                         engine.lock.run(event);
@@ -98,7 +93,7 @@ final class PoolRegistry {
             Repair.run(engine, pools.values());
             settle();
         }
-        if (parts.pool.stage() != Pool.Stage.CLOSED) {
+        if (parts.pool.stage != Pool.Stage.CLOSED) {
             for (Slot slot : engine.slots.of(parts.pool)) {
                 if (slot.holder() != null && slot.isActive()) {
                     parts.pool.counters.held(slot.user(), elapsed);

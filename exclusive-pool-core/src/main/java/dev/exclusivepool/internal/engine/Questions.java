@@ -121,7 +121,7 @@ final class Questions implements NodeAccess {
     boolean lacksPlaceOn(PoolNode node) {
         Monitor monitor = monitors.get(node);
         Slot slot = monitor == null ? null : monitor.slot;
-        return node.isWatched() && !node.isDrained() && (slot == null || slot.phase() == Slot.Phase.PLANNED);
+        return node.watched && !node.drained && (slot == null || slot.phase == Slot.Phase.PLANNED);
     }
 
     @GuardedBy(HELD)
@@ -134,27 +134,27 @@ final class Questions implements NodeAccess {
     @GuardedBy(HELD)
     private void review(Monitor monitor) {
         PoolNode node = monitor.node;
-        boolean inUse = pool.isAwake() && !node.isDrained() && pool.stage() != Pool.Stage.CLOSED;
+        boolean inUse = pool.isAwake() && !node.drained && pool.stage != Pool.Stage.CLOSED;
         boolean busy = monitor.busySince != Scheduler.NEVER;
-        boolean wanted = inUse && (node.isWatched() || busy || !monitor.asked.isEmpty());
+        boolean wanted = inUse && (node.watched || busy || !monitor.asked.isEmpty());
         if (busy && !monitor.overdue && lock.now() - monitor.busySince >= node.patience()) {
             monitor.overdue = true;
             node.checkOverdue(monitor.busySince);
         }
         Slot slot = monitor.slot;
-        if (slot != null && slot.phase() != Slot.Phase.OPENING && slot.phase() != Slot.Phase.CLOSING) {
+        if (slot != null && slot.phase != Slot.Phase.OPENING && slot.phase != Slot.Phase.CLOSING) {
             boolean yields = !busy && monitor.asked.isEmpty() && !leavesRoom(node, 0);
             monitor.yieldsUntil = yields ? lock.now() + PATIENCE : monitor.yieldsUntil;
-            if (!wanted || yields || (slot.retiring() != null && !busy)) {
+            if (!wanted || yields || (slot.retiring != null && !busy)) {
                 close(slot);
             }
         }
         // In the same event as the close, or a waiter would get the place.
-        if (slot == null || slot.phase() == Slot.Phase.CLOSING) {
+        if (slot == null || slot.phase == Slot.Phase.CLOSING) {
             slot = wanted ? plan(monitor) : null;
             monitor.slot = slot;
         }
-        if (slot != null && slot.phase() == Slot.Phase.OPEN) {
+        if (slot != null && slot.phase == Slot.Phase.OPEN) {
             if (!busy && !monitor.asked.isEmpty()) {
                 put(monitor, slot, monitor.asked.remove());
             }
@@ -167,15 +167,15 @@ final class Questions implements NodeAccess {
             }
             fail(monitor.asked.remove(), hopeless);
         }
-        if (slot == null && !busy && !(inUse && node.isWatched())) {
+        if (slot == null && !busy && !(inUse && node.watched)) {
             monitors.remove(node);
         }
     }
 
     @GuardedBy(HELD)
     private void close(Slot slot) {
-        CloseReason retiring = slot.retiring();
-        if (slot.phase() == Slot.Phase.PLANNED) {
+        CloseReason retiring = slot.retiring;
+        if (slot.phase == Slot.Phase.PLANNED) {
             engine.slots.drop(slot);
         } else {
             engine.slots.close(slot, retiring != null ? retiring : CloseReason.PROBE);
@@ -190,7 +190,7 @@ final class Questions implements NodeAccess {
         if (user == null || !engine.placement.mayLogIn(node, user)) {
             return null;
         }
-        boolean hasRoom = node.isWatched()
+        boolean hasRoom = node.watched
                 ? leavesRoom(node, 1) || (!monitor.asked.isEmpty() && lock.now() >= monitor.yieldsUntil)
                 : !node.limit.isFull() && !engine.placement.limitOf(user, node).isFull();
         return hasRoom && engine.agenda.requestCredentials(user, lock.now())
@@ -204,18 +204,18 @@ final class Questions implements NodeAccess {
      */
     @GuardedBy(HELD)
     private boolean leavesRoom(PoolNode node, int more) {
-        int left = node.limit.granted() - engine.placement.monitorsOn(node).held() - more;
-        if (left != 0 || (more == 0 && engine.capacity.source().mayGrow(node.name(), null))) {
+        int left = node.limit.granted - engine.placement.monitorsOn(node).held - more;
+        if (left != 0 || (more == 0 && engine.capacity.source.mayGrow(node.name(), null))) {
             return left >= 0;
         }
         for (Slot slot : engine.slots.on(node.limit)) {
-            boolean works = !slot.isFree() || lock.now() - slot.returnedAt() < PATIENCE;
+            boolean works = !slot.isFree() || lock.now() - slot.returnedAt < PATIENCE;
             if (works && !engine.slots.ownerOf(slot).isProber) {
                 return false;
             }
         }
         for (NodeGroup group : engine.placement.groupsOn(node.limit)) {
-            if (!engine.lines.forPlaces(group).isEmpty()) {
+            if (!engine.order.forPlaces(group).isEmpty()) {
                 return false;
             }
         }
@@ -236,7 +236,7 @@ final class Questions implements NodeAccess {
             String nobody = "Pool '" + pool.name() + "' has no user to ask " + node.name() + " as";
             return rejection != null ? rejection.failure() : new Failure(Reason.LOGIN_REJECTED, nobody, null);
         }
-        boolean underWay = slot == null ? node.hasAttempt() || lookUps.isBusy() : slot.phase() == Slot.Phase.OPENING;
+        boolean underWay = slot == null ? node.hasAttempt() || lookUps.isBusy() : slot.phase == Slot.Phase.OPENING;
         boolean yields = slot == null && lock.now() < monitor.yieldsUntil;
         return !yields && lock.now() - asked.at < (underWay ? pool.connectionTimeout : PATIENCE)
                 ? null
@@ -252,7 +252,7 @@ final class Questions implements NodeAccess {
                 Runnable answer = asked.put(slot.session());
                 return () -> answered(monitor, slot, null, answer);
             } catch (Throwable e) {
-                Throwable failure = SlotJobs.scrubbed(e, slot, record);
+                Throwable failure = record.scrub(e, slot);
                 return () -> answered(monitor, slot, failure, () -> asked.answer.completeExceptionally(failure));
             }
         }));
@@ -271,7 +271,7 @@ final class Questions implements NodeAccess {
         if (failure == null) {
             slot.markFresh();
             slot.setSuspect(false);
-        } else if (slot.phase() == Slot.Phase.OPEN) {
+        } else if (slot.phase == Slot.Phase.OPEN) {
             engine.slots.closeBroken(slot, failure);
         }
         review(monitor);
@@ -306,9 +306,9 @@ final class Questions implements NodeAccess {
 
     @Override
     public void at(long time, Runnable job) {
-        if (pool.stage() != Pool.Stage.CLOSED) {
+        if (pool.stage != Pool.Stage.CLOSED) {
             lock.scheduler.schedule(time, () -> {
-                if (pool.stage() != Pool.Stage.CLOSED) {
+                if (pool.stage != Pool.Stage.CLOSED) {
                     lock.scheduler.execute(job);
                 }
             });

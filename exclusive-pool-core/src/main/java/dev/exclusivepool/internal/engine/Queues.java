@@ -21,7 +21,7 @@ final class Queues {
     private record Promise(RouteQueue queue, boolean established) {}
 
     private final EngineLock lock;
-    private final Lines lines;
+    private final QueueOrder order;
     private final Agenda agenda;
 
     @GuardedBy(HELD)
@@ -46,9 +46,9 @@ final class Queues {
     @GuardedBy(HELD)
     private double latestRound;
 
-    Queues(EngineLock lock, Lines lines, Agenda agenda) {
+    Queues(EngineLock lock, QueueOrder order, Agenda agenda) {
         this.lock = lock;
-        this.lines = lines;
+        this.order = order;
         this.agenda = agenda;
     }
 
@@ -60,7 +60,7 @@ final class Queues {
     /** Whether nobody is waiting outside this queue. */
     @GuardedBy(HELD)
     boolean isOnly(RouteQueue queue) {
-        return waiting == queue.size();
+        return waiting == queue.size;
     }
 
     @GuardedBy(HELD)
@@ -76,7 +76,7 @@ final class Queues {
     @GuardedBy(HELD)
     @Nullable
     RouteQueue of(Waiter waiter) {
-        return (RouteQueue) waiter.line();
+        return (RouteQueue) waiter.fifo;
     }
 
     /** Of all pools, and of all callers who bring a password for that name. */
@@ -106,12 +106,12 @@ final class Queues {
 
         // A new queue is due with those that are next. Queues with a high weight may be many turns behind the latest
         // round.
-        double round = lines.earliestRound(latestRound);
+        double round = order.earliestRound(latestRound);
         for (RouteQueue queue : named(user.name)) {
             if (queue.user == user && queue.group == group) {
                 return queue;
             }
-            round = Math.min(round, queue.round());
+            round = Math.min(round, queue.round);
         }
         RouteQueue queue = new RouteQueue(
                 user,
@@ -145,7 +145,7 @@ final class Queues {
     @GuardedBy(HELD)
     private void count(RouteQueue queue, Waiter waiter, int change) {
         waiting += change;
-        Waiter.Batch batch = waiter.batch();
+        Waiter.Batch batch = waiter.batch;
         queue.user.countWaiters(change, batch == null ? change : batch.count(change));
         queue.user.pool.countWaiters(change, waiter.blocksThread() ? change : 0);
     }
@@ -160,8 +160,8 @@ final class Queues {
         queue.user.noteRoute(slot, queue.group);
         slot.handTo(task);
         queue.countTurn(waiter);
-        latestRound = Math.max(latestRound, queue.round());
-        queue.noteServed(lock.now(), Fairness.nextRound(queue.round(), latestRound, queue.weight()));
+        latestRound = Math.max(latestRound, queue.round);
+        queue.noteServed(lock.now(), Fairness.nextRound(queue.round, latestRound, queue.weight()));
         remove(queue, waiter, true);
     }
 
@@ -186,7 +186,7 @@ final class Queues {
 
     @GuardedBy(HELD)
     void refuseAll(RouteQueue queue, Failure failure) {
-        while (queue.size() > 0) {
+        while (queue.size > 0) {
             refuse(queue.head(), failure);
         }
     }
@@ -206,7 +206,7 @@ final class Queues {
     void move(Waiter waiter, RouteQueue from, NodeGroup to) {
         RouteQueue target = findOrAdd(to, from.user, waiter);
         remove(from, waiter, false);
-        join(waiter, target, waiter.since());
+        join(waiter, target, waiter.since);
         lock.wantReturns(this, true);
     }
 
@@ -216,18 +216,18 @@ final class Queues {
         } catch (RuntimeException | Error e) {
             EngineLock.report(e);
         }
-        if (slot != null && waiter.isDisowned()) {
+        if (slot != null && waiter.disowned) {
             slot.release(Session.Condition.REUSABLE);
         } else if (slot != null) {
             waiter.granted(slot);
-        } else if (!waiter.isDisowned()) {
+        } else if (!waiter.disowned) {
             waiter.refused(requireNonNull(failure));
         }
     }
 
     @GuardedBy(HELD)
     private void remove(RouteQueue queue, Waiter waiter, boolean ends) {
-        long since = waiter.since();
+        long since = waiter.since;
         queue.remove(waiter);
         if (waiter.priority == Waiter.Priority.NESTED) {
             nested.remove(waiter);
@@ -236,7 +236,7 @@ final class Queues {
         if (ends && since < lock.now()) {
             queue.user.pool.counters.waited(lock.now() - since);
         }
-        if (queue.size() == 0) {
+        if (queue.size == 0) {
             drop(queue);
         } else if (!queue.isNeedy() || queue.user.sharedLogin() != null) {
             touch(queue);
@@ -247,7 +247,7 @@ final class Queues {
     private void drop(RouteQueue queue) {
         byPool.remove(queue.user.pool, queue);
         byName.remove(queue.user.name, queue);
-        lines.remove(queue);
+        order.remove(queue);
         agenda.maybeUnused.add(queue.user);
         lock.wantReturns(this, !isEmpty());
         lock.signalProgress();
@@ -274,13 +274,13 @@ final class Queues {
     @GuardedBy(HELD)
     boolean isPromised(Slot slot) {
         Promise promise = promises.get(slot);
-        return promise != null && promise.queue.size() > 0;
+        return promise != null && promise.queue.size > 0;
     }
 
     /** Something has changed that may serve the queue, or change its rank. */
     @GuardedBy(HELD)
     void touch(RouteQueue queue) {
-        if (queue.size() > 0) {
+        if (queue.size > 0) {
             changed.add(queue);
         }
     }
@@ -297,14 +297,14 @@ final class Queues {
         List<RouteQueue> all = new ArrayList<>();
         for (Pool pool : byPool.keys()) {
             all.addAll(of(pool));
-            pool.countWaiters(-pool.waiting(), -pool.blocked());
+            pool.countWaiters(-pool.waiting, -pool.blocked);
         }
         waiting = 0;
         promises.clear();
-        nested.removeIf(waiter -> waiter.line() == null);
-        lines.clear();
+        nested.removeIf(waiter -> waiter.fifo == null);
+        order.clear();
         for (RouteQueue queue : all) {
-            queue.user.countWaiters(-queue.user.waiting(), -queue.user.admitted());
+            queue.user.countWaiters(-queue.user.waiting, -queue.user.admitted);
         }
         for (RouteQueue queue : all) {
             index(queue);
@@ -312,12 +312,12 @@ final class Queues {
             Set<Waiter.Batch> batches = new HashSet<>();
             for (Waiter waiter : queue.waiters()) {
                 waiting++;
-                Waiter.Batch batch = waiter.batch();
+                Waiter.Batch batch = waiter.batch;
                 queue.user.countWaiters(1, batch == null || batches.add(batch) ? 1 : 0);
             }
-            queue.user.pool.countWaiters(queue.size(), queue.blocked());
+            queue.user.pool.countWaiters(queue.size, queue.blocked);
             touch(queue);
-            if (queue.size() == 0) {
+            if (queue.size == 0) {
                 drop(queue);
             }
         }

@@ -26,7 +26,7 @@ final class Reassigner {
     private final EngineLock lock;
     private final Capacity capacity;
     private final Placement placement;
-    private final Lines lines;
+    private final QueueOrder order;
     private final Queues queues;
 
     private final Slots slots;
@@ -36,14 +36,14 @@ final class Reassigner {
             EngineLock lock,
             Capacity capacity,
             Placement placement,
-            Lines lines,
+            QueueOrder order,
             Queues queues,
             Slots slots,
             Agenda agenda) {
         this.lock = lock;
         this.capacity = capacity;
         this.placement = placement;
-        this.lines = lines;
+        this.order = order;
         this.queues = queues;
 
         this.slots = slots;
@@ -92,7 +92,7 @@ final class Reassigner {
         boolean poolIsFull = pool.maximum.isFull();
         // The times are read once, since borrowers change them.
         Map<Slot, Long> idleSince = new HashMap<>();
-        inTheWay.forEach(slot -> idleSince.put(slot, slot.returnedAt()));
+        inTheWay.forEach(slot -> idleSince.put(slot, slot.returnedAt));
         inTheWay.sort(Comparator.comparing((Slot slot) -> poolIsFull && slot.pool != pool)
                 .thenComparing(slot -> requireNonNull(idleSince.get(slot))));
         return tryMoveAny(inTheWay);
@@ -104,7 +104,7 @@ final class Reassigner {
         User user = queue.user;
         for (PoolNode node : queue.group.nodes()) {
             Limit limit = placement.limitOf(user, node);
-            if (!limit.isFull() || (limit.held() > user.holdsOn(node) && tryMoveAny(slots.under(limit)))) {
+            if (!limit.isFull() || (limit.held > user.holdsOn(node) && tryMoveAny(slots.under(limit)))) {
                 return;
             }
         }
@@ -150,7 +150,7 @@ final class Reassigner {
     @GuardedBy(HELD)
     private @Nullable Claimant bestClaimant(Slot slot) {
         Claimant best = null;
-        boolean userIsFull = bindsHere(slot.place.user());
+        boolean userIsFull = bindsHere(slot.place.user);
         boolean nodeIsFull = bindsHere(slot.place.node);
         for (NodeGroup group : userIsFull || nodeIsFull ? placement.groupsOn(slot.place.node) : List.<NodeGroup>of()) {
             PoolNode node = requireNonNull(group.memberAt(slot.place.node));
@@ -162,15 +162,15 @@ final class Reassigner {
                     best = better(best, claimOnNode(slot, queue, node));
                 }
             }
-            for (RouteQueue queue : nodeIsFull ? lines.forPlaces(group) : List.<RouteQueue>of()) {
+            for (RouteQueue queue : nodeIsFull ? order.forPlaces(group) : List.<RouteQueue>of()) {
                 if (queue.isNeedy() && placement.admits(node, queue.user)) {
                     best = better(best, claimOnNode(slot, queue, node));
                     break;
                 }
             }
         }
-        Lines.Opening opening =
-                slot.pool.maximum.isFull() && slot.place.isInPool() ? lines.firstOpening(slot.pool) : null;
+        QueueOrder.Opening opening =
+                slot.pool.maximum.isFull() && slot.place.isInPool() ? order.firstOpening(slot.pool) : null;
         return opening == null || !opening.isBlockedByMaximum()
                 ? best
                 : better(best, claim(slot, opening.queue(), false));
@@ -179,7 +179,7 @@ final class Reassigner {
     /** A shared cap that is about to grant another place needs no connection closed. */
     @GuardedBy(HELD)
     private boolean bindsHere(Limit limit) {
-        return limit.isFull() && !capacity.source().mayGrow(limit.node, limit.user);
+        return limit.isFull() && !capacity.source.mayGrow(limit.node, limit.user);
     }
 
     private @Nullable Claimant better(@Nullable Claimant one, @Nullable Claimant other) {
@@ -213,18 +213,18 @@ final class Reassigner {
     @GuardedBy(HELD)
     private boolean mayOverdraw(RouteQueue queue) {
         Pool pool = queue.user.pool;
-        long since = Math.max(queue.head().since(), lock.now() - SECONDS.toNanos(1));
+        long since = Math.max(queue.head().since, lock.now() - SECONDS.toNanos(1));
         return queue.user.holdsIn(queue.group) == 0
-                && pool.maximum.held() == pool.maximum.allowed()
-                && pool.contestedReturnAt() > since
+                && pool.maximum.held == pool.maximum.allowed()
+                && pool.contestedReturnAt > since
                 && !wouldOvertake(queue);
     }
 
     /** Whether the next place under the maximum is owed to a queue that has gone without for longer. */
     @GuardedBy(HELD)
     private boolean wouldOvertake(RouteQueue queue) {
-        Lines.Opening first = lines.firstOpening(queue.user.pool);
-        return first != null && first.queue().servedAt() < queue.servedAt();
+        QueueOrder.Opening first = order.firstOpening(queue.user.pool);
+        return first != null && first.queue().servedAt < queue.servedAt;
     }
 
     @GuardedBy(HELD)
@@ -243,19 +243,18 @@ final class Reassigner {
         if (canServe(slot, queue)) {
             return null;
         }
-        boolean underOwnCap = slot.user().equals(queue.user.name)
-                && slot.pool != queue.user.pool
-                && slot.place.user().isFull();
-        Stake owner = stakeOf(slots.ownerOf(slot), slot.group(), underOwnCap);
+        boolean underOwnCap =
+                slot.user().equals(queue.user.name) && slot.pool != queue.user.pool && slot.place.user.isFull();
+        Stake owner = stakeOf(slots.ownerOf(slot), slot.group, underOwnCap);
         Stake stake = stakeOf(queue.user, queue.group, underOwnCap);
         // A connection on a node that its last route may no longer use is still one connection.
         owner = owner.holds() > 0 ? owner : new Stake(1, owner.weight());
-        long dueAt = Fairness.movesAt(owner, stake, slot.openedAt(), slot.returnedAt(), slot.node.loginTime());
-        Rank rank = lines.placeRank(queue);
+        long dueAt = Fairness.movesAt(owner, stake, slot.openedAt, slot.returnedAt, slot.node.loginTime());
+        Rank rank = order.placeRank(queue);
         return new Claimant(
                 queue,
                 dueAt,
-                rank != null ? rank : Fairness.forPlace(stake, queue.ticket()),
+                rank != null ? rank : Fairness.forPlace(stake, queue.ticket),
                 stake.holds() == 0,
                 needsSecondPlace);
     }
@@ -275,7 +274,7 @@ final class Reassigner {
                 working.add(slots.ownerOf(slot));
             }
         }
-        lines.forHandOvers(group, login).forEach(queue -> working.add(queue.user));
+        order.forHandOvers(group, login).forEach(queue -> working.add(queue.user));
         return new Stake(holds, (int) Math.min(
                 Integer.MAX_VALUE, working.stream().mapToLong(User::weight).sum()));
     }

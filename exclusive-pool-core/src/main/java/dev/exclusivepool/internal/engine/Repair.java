@@ -29,15 +29,15 @@ final class Repair {
             maximums.add(parts.pool.maximum);
             parts.users.all().forEach(user -> byUser.put(user, new ArrayList<>()));
             for (PoolNodes.Entry entry : parts.nodes.entries()) {
-                entry.node().countSlots(-entry.node().slots());
+                entry.node().countSlots(-entry.node().slots);
                 entry.node().forgetAttempts();
             }
         }
         for (Slot slot : all) {
             places.add(slot.place);
             slots.index(slot);
-            slots.recordOf(slot).attempt().countAgain();
-            if (slot.place.isHeld()) {
+            slots.recordOf(slot).attempt.countAgain();
+            if (slot.place.held) {
                 byUser.computeIfAbsent(slots.ownerOf(slot), user -> new ArrayList<>())
                         .add(slot);
                 slot.node.countSlots(1);
@@ -46,7 +46,7 @@ final class Repair {
         byUser.forEach((user, held) -> {
             user.setSlots(held);
             engine.agenda.maybeUnused.add(user);
-            if (user.awaitsDirectory() || (user.profile() == null && user.waiting() > 0)) {
+            if (user.awaitsDirectory || (user.profile == null && user.waiting > 0)) {
                 engine.agenda.toLookUp.add(user);
             }
         });
@@ -59,15 +59,15 @@ final class Repair {
     @GuardedBy(HELD)
     private static void resume(Engine engine, Slot slot) {
         Slots slots = engine.slots;
-        Job job = slots.recordOf(slot).job();
-        boolean hasJob = (job != null && !job.isOver()) || engine.agenda.toStart.contains(slot);
-        if (!slot.isWithEngine() || slot.phase() == Slot.Phase.PLANNED || (hasJob && slot.phase() != Slot.Phase.OPEN)) {
+        Job job = slots.recordOf(slot).job;
+        boolean hasJob = (job != null && !job.over) || engine.agenda.toStart.contains(slot);
+        if (!slot.isWithEngine() || slot.phase == Slot.Phase.PLANNED || (hasJob && slot.phase != Slot.Phase.OPEN)) {
             return;
         }
-        if (!slot.hasSession() || slots.recordOf(slot).isClosed()) {
+        if (!slot.hasSession() || slots.recordOf(slot).closed) {
             slots.drop(slot);
         } else {
-            slots.recordOf(slot).attempt().end();
+            slots.recordOf(slot).attempt.end();
             slots.close(slot, CloseReason.UNCLEAN);
         }
     }

@@ -34,11 +34,11 @@ final class Replenisher {
 
     @GuardedBy(HELD)
     void refill() {
-        if (pool.waiting() > 0 && lookUps.isBusy()) {
+        if (pool.waiting > 0 && lookUps.isBusy()) {
             return; // The room may be needed as soon as the directory has answered.
         }
         for (Object key : profiles.fillers) {
-            if (pool.maximum.held() >= pool.wantedIdle() || !hasRoom()) {
+            if (pool.maximum.held >= pool.wantedIdle() || !hasRoom()) {
                 return;
             }
             User user = reachesAll(key, nodes.unpinned.nodes()) ? lookUps.forUpkeep(key) : null;
@@ -62,7 +62,7 @@ final class Replenisher {
 
     @GuardedBy(HELD)
     private void fill(User user) {
-        while (pool.maximum.held() < pool.wantedIdle()) {
+        while (pool.maximum.held < pool.wantedIdle()) {
             PoolNode node = emptiest(user);
             if (node == null || !engine.agenda.requestCredentials(user, engine.lock.now())) {
                 return;
@@ -76,24 +76,24 @@ final class Replenisher {
         PoolNode best = null;
         int aboutToAnswer = Integer.MAX_VALUE;
         for (PoolNode node : nodes.unpinned.nodes()) {
-            if (user.home() != null && !requireNonNull(user.home()).contains(node)) {
+            if (user.home != null && !requireNonNull(user.home).contains(node)) {
                 continue;
             }
             if (engine.placement.welcomes(node, user)) {
                 best = best == null
-                                || node.slots() < best.slots()
-                                || (node.slots() == best.slots() && node.limit.held() < best.limit.held())
+                                || node.slots < best.slots
+                                || (node.slots == best.slots && node.limit.held < best.limit.held)
                         ? node
                         : best;
             } else if (node.hasAttempt()
                     && !node.isFailing()
                     && !node.limit.isFull()
                     && engine.placement.admits(node, user)) {
-                aboutToAnswer = Math.min(aboutToAnswer, node.slots());
+                aboutToAnswer = Math.min(aboutToAnswer, node.slots);
             }
         }
         // A node that takes one attempt at a time will soon take more: its share must not go to the others.
-        return best != null && best.slots() <= aboutToAnswer ? best : null;
+        return best != null && best.slots <= aboutToAnswer ? best : null;
     }
 
     /** As far as the settings say. */
@@ -115,7 +115,7 @@ final class Replenisher {
     @GuardedBy(HELD)
     @Nullable
     Object proberOf(PoolNode node) {
-        boolean common = nodes.layout().listed().contains(node.name()) || nodes.servesUnpinned(node);
+        boolean common = nodes.layout.listed().contains(node.name()) || nodes.servesUnpinned(node);
         for (Object key : common ? profiles.fillers : List.of()) {
             if (reachesAll(key, List.of(node))) {
                 return key;
@@ -137,7 +137,7 @@ final class Replenisher {
     User proberOn(PoolNode node) {
         Object key = proberOf(node);
         User lender = key == null ? null : lookUps.forUpkeep(key);
-        NodeGroup home = lender == null ? null : lender.home();
+        NodeGroup home = lender == null ? null : lender.home;
         return lender == null || (home != null && !node.name().equals(home.pinnedTo)) ? null : users.proberFor(lender);
     }
 
@@ -146,14 +146,14 @@ final class Replenisher {
     boolean probe(PoolNodes.Entry entry, boolean urgent) {
         PoolNode node = entry.node();
         long now = engine.lock.now();
-        if (!pool.isAwake() || node.isDrained()) {
+        if (!pool.isAwake() || node.drained) {
             return false;
         }
-        if (node.hasAttempt() || !node.mayAttempt(now, urgent || node.isInDoubt())) {
+        if (node.hasAttempt() || !node.mayAttempt(now, urgent || node.inDoubt)) {
             return true;
         }
         User prober = node.isResting(now) ? null : proberOn(node);
-        boolean inPool = !pool.hasSeveralNodes() && !node.isWatched();
+        boolean inPool = !pool.hasSeveralNodes() && !node.watched;
         if (prober != null
                 && !node.limit.isFull()
                 && !engine.placement.limitOf(prober, node).isFull()
@@ -166,9 +166,9 @@ final class Replenisher {
         if (prober == null && lookUps.isBusy()) {
             return true;
         }
-        node.setInDoubt(false);
+        node.inDoubt = false;
         if (node.isDown()) {
-            node.seenWorking(node.limit.loggedInAt());
+            node.seenWorking(node.limit.loggedInAt);
             engine.capacity.touch(node.limit);
             nodes.decide();
         }

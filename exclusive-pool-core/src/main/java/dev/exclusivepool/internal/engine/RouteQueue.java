@@ -1,22 +1,22 @@
 package dev.exclusivepool.internal.engine;
 
 /** One user's waiters for one group of nodes, first in, first out. It is dropped with its last waiter. Not thread-safe. */
-final class RouteQueue extends Waiter.Line {
+final class RouteQueue extends Waiter.Fifo {
     final User user;
     final NodeGroup group;
     final long createdAt;
 
     /** Slots that are being opened or checked for it. */
-    private int promised;
+    int promised;
     /** Those among them that have their connection already. */
     private int checking;
 
-    private long served;
-    private long servedAt;
+    long served;
+    long servedAt;
     private long stuckSince = Scheduler.NEVER;
-    private long ticket = Long.MAX_VALUE;
+    long ticket = Long.MAX_VALUE;
     private int holdsAtTicket = -1;
-    private double round;
+    double round;
 
     RouteQueue(User user, NodeGroup group, long now, double round) {
         this.user = user;
@@ -29,21 +29,17 @@ final class RouteQueue extends Waiter.Line {
     /** Look-ups hold up other users' work, so together they weigh as much as all who wait. */
     @SuppressWarnings("GuardedBy") // a queue is used only under the lock
     int weight() {
-        return servesDirectory() ? Math.max(user.weight(), user.pool.waiting()) : user.weight();
+        return servesDirectory() ? Math.max(user.weight(), user.pool.waiting) : user.weight();
     }
 
     /** Whether it needs more connections than are on their way. */
     boolean isNeedy() {
-        return size() > promised;
+        return size > promised;
     }
 
     /** Whether a free connection would serve it sooner than those that are on their way. */
     boolean wantsFree() {
-        return size() > checking;
-    }
-
-    int promised() {
-        return promised;
+        return size > checking;
     }
 
     void countPromise(int change, boolean established) {
@@ -54,18 +50,6 @@ final class RouteQueue extends Waiter.Line {
     void forgetPromises() {
         promised = 0;
         checking = 0;
-    }
-
-    long served() {
-        return served;
-    }
-
-    long servedAt() {
-        return servedAt;
-    }
-
-    double round() {
-        return round;
     }
 
     void noteServed(long now, double nextRound) {
@@ -79,10 +63,6 @@ final class RouteQueue extends Waiter.Line {
     long noteStuck(boolean stuck, long now) {
         stuckSince = stuck ? Math.min(stuckSince, now) : Scheduler.NEVER;
         return stuckSince;
-    }
-
-    long ticket() {
-        return ticket;
     }
 
     /** It goes behind its equals whenever what it holds has changed. */

@@ -16,21 +16,13 @@ final class ServerRoom {
 
     private static final long FIRST_REST = MILLISECONDS.toNanos(125);
 
-    private int ceiling = Integer.MAX_VALUE;
+    int ceiling = Integer.MAX_VALUE;
     private int refusals;
     private long restUntil;
     private boolean onTrial;
-    private @Nullable Throwable refusal;
-
-    int ceiling() {
-        return ceiling;
-    }
-
     /** What the server said the last time. */
     @Nullable
-    Throwable refusal() {
-        return refusal;
-    }
+    Throwable refusal;
 
     boolean wasFullLately(long now) {
         return refusals > 0 && now < restUntil + RETRY_WINDOW;

@@ -70,7 +70,7 @@ final class Shutdown {
             List<Slot> held = new ArrayList<>();
             boolean waiters = lock.get(() -> {
                 held.addAll(heldByOthers());
-                return pool.waiting() > 0;
+                return pool.waiting > 0;
             });
             List<Slot> working = held.stream()
                     .filter(slot -> slot.isForTask()
@@ -94,7 +94,7 @@ final class Shutdown {
             }
             lock.awaitQuietly(
                     () -> (waiters || !held.isEmpty())
-                            && pool.waiting() == 0
+                            && pool.waiting == 0
                             && heldByOthers().isEmpty(),
                     Math.min(deadline, now + PoolParts.TICK));
         }
@@ -127,9 +127,7 @@ final class Shutdown {
         }
         parts.questions.reviewAll();
         for (Slot slot : List.copyOf(engine.slots.of(pool))) {
-            Job login = slot.phase() == Slot.Phase.OPENING && slot.isOverdue()
-                    ? engine.slots.recordOf(slot).job()
-                    : null;
+            Job login = slot.phase == Slot.Phase.OPENING && slot.overdue ? engine.slots.recordOf(slot).job : null;
             engine.slots.retire(slot, CloseReason.SHUTDOWN);
             if (login != null) {
                 lock.inBackground(login::interrupt);

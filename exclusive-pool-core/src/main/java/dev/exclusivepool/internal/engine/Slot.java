@@ -78,44 +78,47 @@ final class Slot implements Lease {
 
     private volatile int state = WITH_ENGINE;
     private volatile int marks;
-    private volatile @Nullable CloseReason retiring;
+    volatile @Nullable CloseReason retiring;
 
     private @Nullable Session<?> session;
     private String user;
     private Object userKey;
-    private NodeGroup group;
+    NodeGroup group;
     private @Nullable Duration statementTimeout;
-    private long returnedAt;
-    private long neededAt;
-    private long lentAt = -1;
+    long returnedAt;
+    long neededAt;
+    long lentAt = -1;
     /** The loan came here for balance although an older connection was free, so it does not show a need. */
     private boolean surplus;
 
     private boolean forTask;
     private long span;
     private int loansInSpan;
-    private Session.Condition condition = Session.Condition.REUSABLE;
-    private @Nullable Throwable borrowedAt;
+    Session.Condition condition = Session.Condition.REUSABLE;
+
+    @Nullable
+    Throwable borrowedAt;
 
     @Nullable
     Task task;
 
-    private PoolObserver.@Nullable Loan observed;
+    PoolObserver.@Nullable Loan observed;
     private @Nullable Thread holder;
 
-    private volatile Phase phase = Phase.PLANNED;
+    volatile Phase phase = Phase.PLANNED;
 
     @GuardedBy(HELD)
-    private long phaseSince;
+    long phaseSince;
 
     @GuardedBy(HELD)
-    private long openedAt;
+    long openedAt;
 
     @GuardedBy(HELD)
-    private long checkedAt;
+    long checkedAt;
 
+    /** Its login, check or close takes so long that nobody counts on it any more. */
     @GuardedBy(HELD)
-    private boolean overdue;
+    boolean overdue;
 
     Slot(
             long id,
@@ -213,7 +216,7 @@ final class Slot implements Lease {
         }
         this.surplus = surplus;
         if (hadChoice) {
-            node.setWork(node.work() + 1);
+            node.work = node.work + 1;
         }
     }
 
@@ -222,7 +225,7 @@ final class Slot implements Lease {
         this.forTask = forTask;
         lentAt = lock.now();
         borrowedAt = stack;
-        PoolObserver observer = pool.observer();
+        PoolObserver observer = pool.observer;
         if (observer != null) {
             loansInSpan = span == lentAt >> SPAN_BITS ? loansInSpan + 1 : 1;
             span = lentAt >> SPAN_BITS;
@@ -274,7 +277,7 @@ final class Slot implements Lease {
     }
 
     private boolean isWanted() {
-        return lock.wantsReturns() || has(RESERVED | RETIRING | UPKEEP_DUE);
+        return lock.wantsReturns || has(RESERVED | RETIRING | UPKEEP_DUE);
     }
 
     @Override
@@ -355,10 +358,6 @@ final class Slot implements Lease {
         return statementTimeout;
     }
 
-    NodeGroup group() {
-        return group;
-    }
-
     @Nullable
     Thread holder() {
         Thread seen = holder;
@@ -366,48 +365,13 @@ final class Slot implements Lease {
         return seen;
     }
 
-    @Nullable
-    Task task() {
-        return task;
-    }
-
     boolean isForTask() {
         return forTask || task != null;
-    }
-
-    @Nullable
-    Throwable borrowedAt() {
-        return borrowedAt;
-    }
-
-    PoolObserver.@Nullable Loan observed() {
-        return observed;
-    }
-
-    Session.Condition condition() {
-        return condition;
-    }
-
-    long lentAt() {
-        return lentAt;
-    }
-
-    long returnedAt() {
-        return returnedAt;
-    }
-
-    long neededAt() {
-        return neededAt;
     }
 
     /** The connection has worked just now, for a holder or for a waiter's check. */
     void markFresh() {
         returnedAt = lock.now();
-    }
-
-    @Nullable
-    CloseReason retiring() {
-        return retiring;
     }
 
     /** Has it closed when it is next free. Mark first and then look, since a returner frees first and then looks. */
@@ -452,26 +416,6 @@ final class Slot implements Lease {
     }
 
     @GuardedBy(HELD)
-    Phase phase() {
-        return phase;
-    }
-
-    @GuardedBy(HELD)
-    long phaseSince() {
-        return phaseSince;
-    }
-
-    @GuardedBy(HELD)
-    long openedAt() {
-        return openedAt;
-    }
-
-    @GuardedBy(HELD)
-    long checkedAt() {
-        return checkedAt;
-    }
-
-    @GuardedBy(HELD)
     void enter(Phase next) {
         long now = lock.now();
         if (next == Phase.OPEN && phase == Phase.OPENING) {
@@ -483,12 +427,6 @@ final class Slot implements Lease {
         phase = next;
         phaseSince = now;
         overdue = false;
-    }
-
-    /** Its login, check or close takes so long that nobody counts on it any more. */
-    @GuardedBy(HELD)
-    boolean isOverdue() {
-        return overdue;
     }
 
     @GuardedBy(HELD)

@@ -4,7 +4,6 @@ import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolStatistics.CloseReason;
-import java.util.List;
 
 /** Checks and closes connections in the background, and gives them their time for upkeep. */
 final class SlotJobs {
@@ -24,19 +23,19 @@ final class SlotJobs {
     @GuardedBy(HELD)
     void start(Slot slot) {
         SlotRecord record = engine.slots.recordOf(slot);
-        Job job = switch (slot.phase()) {
+        Job job = switch (slot.phase) {
             case OPENING -> logins.jobFor(slot);
             case CHECKING -> new Job(lock, () -> check(slot, record));
             case CLOSING -> new Job(lock, () -> close(slot, record));
-            case PLANNED, OPEN -> throw new IllegalStateException("A slot has no job in the phase " + slot.phase());
+            case PLANNED, OPEN -> throw new IllegalStateException("A slot has no job in the phase " + slot.phase);
         };
         lock.inBackground(job);
-        record.setJob(job);
+        record.job = job;
     }
 
     @SuppressWarnings("GuardedBy") // the event that it returns takes the lock
     private Runnable check(Slot slot, SlotRecord record) {
-        SlotRecord.Check check = record.check();
+        SlotRecord.Check check = record.check;
         try {
             if (check == SlotRecord.Check.UPKEEP) {
                 slot.setUpkeepDue(false);
@@ -46,7 +45,7 @@ final class SlotJobs {
             }
             return () -> passed(slot, check);
         } catch (Throwable e) {
-            Throwable failure = scrubbed(e, slot, record);
+            Throwable failure = record.scrub(e, slot);
             return () -> failed(slot, check, failure);
         }
     }
@@ -77,7 +76,7 @@ final class SlotJobs {
     @GuardedBy(HELD)
     private void endCheck(Slot slot, SlotRecord.Check check, boolean passed) {
         if (check != SlotRecord.Check.UPKEEP) {
-            slot.node.checkEnded(slot.isOverdue(), passed, lock.now());
+            slot.node.checkEnded(slot.overdue, passed, lock.now());
             engine.capacity.touch(slot.node.limit);
         }
     }
@@ -86,27 +85,19 @@ final class SlotJobs {
     @SuppressWarnings("GuardedBy") // the event that it returns takes the lock
     private Runnable close(Slot slot, SlotRecord record) {
         try {
-            if (record.cancelsAtClose()) {
+            if (record.cancelsAtClose) {
                 slot.session().cancel();
             }
         } catch (Throwable e) {
-            EngineLock.insist(() -> log("cancel", slot, scrubbed(e, slot, record)));
+            EngineLock.insist(() -> log("cancel", slot, record.scrub(e, slot)));
         }
         try {
             slot.session().close();
         } catch (Throwable e) {
-            EngineLock.insist(() -> log("close", slot, scrubbed(e, slot, record)));
+            EngineLock.insist(() -> log("close", slot, record.scrub(e, slot)));
         }
         record.markClosed();
         return () -> engine.slots.forget(slot);
-    }
-
-    static Throwable scrubbed(Throwable failure, Slot slot, SlotRecord record) {
-        return Secrets.scrub(
-                failure,
-                Secrets.exceptPartsOf(
-                        slot.user() + " " + slot.node(),
-                        List.of(record.credentials().password())));
     }
 
     private static void log(String what, Slot slot, Throwable failure) {

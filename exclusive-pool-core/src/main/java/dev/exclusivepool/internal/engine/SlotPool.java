@@ -25,6 +25,7 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** One pool, as the layers above the engine see it. */
+@SuppressWarnings("GuardedBy") // the lambdas run under the lock that they are given to
 public final class SlotPool {
     final PoolParts parts;
 
@@ -50,7 +51,7 @@ public final class SlotPool {
         this.lock = engine.lock;
         this.pool = new Pool(lock, connector, settings);
         this.parts = new PoolParts(engine, pool, policy);
-        this.router = new Router(pool, parts.profiles, parts.nodes, parts.users, limiter::resolver);
+        this.router = new Router(pool, parts.profiles, parts.nodes, parts.users, () -> limiter.resolver);
         this.borrowing = new Borrowing(engine, parts, router);
         this.operations = new Operations(engine, parts, router);
         this.shutdown = new Shutdown(limiter.registry, parts);
@@ -182,19 +183,16 @@ public final class SlotPool {
     }
 
     /** Whether the calling thread holds one of this pool's connections. */
-    @SuppressWarnings("GuardedBy") // takes the lock
     public boolean isHeldByCaller() {
         return lock.get(borrowing::isHeldByCaller);
     }
 
     /** Takes a waiter out of its queue, if it is still there. */
-    @SuppressWarnings("GuardedBy") // takes the lock
     public void withdraw(Waiter waiter) {
         lock.run(() -> engine.queues.withdraw(waiter, Reason.INTERRUPTED));
     }
 
     /** For a waiter whose own timeout has passed: counts that, and says what it waits for. Null if it is not waiting. */
-    @SuppressWarnings("GuardedBy") // takes the lock
     public @Nullable String explainTimeout(Waiter waiter) {
         return lock.get(() -> {
             RouteQueue queue = engine.queues.of(waiter);
@@ -208,23 +206,19 @@ public final class SlotPool {
         });
     }
 
-    @SuppressWarnings("GuardedBy") // takes the lock
     public Counts counts() {
         return lock.get(() -> snapshots.counts(pool));
     }
 
-    @SuppressWarnings("GuardedBy") // takes the lock
     public PoolSnapshot snapshot() {
         return lock.get(() -> snapshots.ofPool(parts)).get();
     }
 
-    @SuppressWarnings("GuardedBy") // takes the lock
     public PoolStatistics statistics(Map<TaskOutcome, Long> tasks) {
         Map<ReadFallback, Long> fallbacks = parts.nodes.policy.readFallbacks();
         return lock.get(() -> pool.counters.toStatistics(tasks, fallbacks));
     }
 
-    @SuppressWarnings("GuardedBy") // takes the lock
     public Map<String, NodeStatus> nodes() {
         return lock.get(() -> snapshots.ofNodes(parts, List.of()));
     }

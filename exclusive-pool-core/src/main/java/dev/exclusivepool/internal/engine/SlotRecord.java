@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.engine;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.internal.node.NodeHealth;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
@@ -15,43 +16,28 @@ final class SlotRecord {
         UPKEEP
     }
 
-    private User owner;
-    private final NodeHealth.Attempt attempt;
-    private final Credentials credentials;
-    private Duration loginTime = Duration.ZERO;
+    User owner;
+    final NodeHealth.Attempt attempt;
+    final Credentials credentials;
+    Duration loginTime = Duration.ZERO;
     private long expiresAt = Scheduler.NEVER;
-    private Check check = Check.ROUTINE;
-    private boolean cancelsAtClose;
-    private @Nullable PoolNode successor;
-    private volatile boolean closed;
+    Check check = Check.ROUTINE;
+    boolean cancelsAtClose;
+    /** Where its user gets a connection again when it has been closed for balance. */
+    @Nullable
+    PoolNode successor;
+
+    volatile boolean closed;
     private long wakeAt;
     private long leakReportedFor = -1;
-    private @Nullable Job job;
+
+    @Nullable
+    Job job;
 
     SlotRecord(User owner, NodeHealth.Attempt attempt, Credentials credentials) {
         this.owner = owner;
         this.attempt = attempt;
         this.credentials = credentials;
-    }
-
-    User owner() {
-        return owner;
-    }
-
-    void passTo(User user) {
-        owner = user;
-    }
-
-    NodeHealth.Attempt attempt() {
-        return attempt;
-    }
-
-    Credentials credentials() {
-        return credentials;
-    }
-
-    Duration loginTime() {
-        return loginTime;
     }
 
     boolean hasExpired(long now) {
@@ -66,38 +52,12 @@ final class SlotRecord {
                 : now + lifetime - ThreadLocalRandom.current().nextLong(lifetime / 10 + 1);
     }
 
-    Check check() {
-        return check;
-    }
-
-    void beginCheck(Check check) {
-        this.check = check;
-    }
-
-    boolean cancelsAtClose() {
-        return cancelsAtClose;
-    }
-
-    boolean isClosed() {
-        return closed;
-    }
-
     void markClosed() {
         closed = true;
     }
 
     void cancelAtClose() {
         cancelsAtClose = true;
-    }
-
-    /** Where its user gets a connection again when it has been closed for balance. */
-    @Nullable
-    PoolNode successor() {
-        return successor;
-    }
-
-    void moveTo(PoolNode node) {
-        successor = node;
     }
 
     /** Returns whether a timer must be set for that time, because none is due sooner. */
@@ -114,12 +74,9 @@ final class SlotRecord {
         return first;
     }
 
-    @Nullable
-    Job job() {
-        return job;
-    }
-
-    void setJob(@Nullable Job job) {
-        this.job = job;
+    /** The failure without this connection's password. */
+    Throwable scrub(Throwable failure, Slot slot) {
+        return Secrets.scrub(
+                failure, Secrets.exceptPartsOf(slot.user() + " " + slot.node(), List.of(credentials.password())));
     }
 }

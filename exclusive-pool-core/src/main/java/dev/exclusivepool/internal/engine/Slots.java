@@ -81,7 +81,7 @@ final class Slots {
 
     @GuardedBy(HELD)
     User ownerOf(Slot slot) {
-        return recordOf(slot).owner();
+        return recordOf(slot).owner;
     }
 
     /** The connections that could serve the user in the group without a login, whoever holds them now. */
@@ -89,8 +89,8 @@ final class Slots {
     List<Slot> ofLogin(User user, NodeGroup group) {
         Profile.Login shared = user.sharedLogin();
         List<Slot> found = new ArrayList<>();
-        for (Slot slot : shared == null ? Arrays.asList(user.slots()) : of(user.pool)) {
-            if (slot.phase() != Slot.Phase.CLOSING
+        for (Slot slot : shared == null ? Arrays.asList(user.slots) : of(user.pool)) {
+            if (slot.phase != Slot.Phase.CLOSING
                     && group.contains(slot.node)
                     && (shared == null || shared.equals(slot.login))) {
                 found.add(slot);
@@ -104,7 +104,7 @@ final class Slots {
     boolean hasConnectionFor(RouteQueue queue) {
         for (Slot slot : ofLogin(queue.user, queue.group)) {
             if (slot.isEstablished()
-                    && !slot.isOverdue()
+                    && !slot.overdue
                     && !slot.node.isDown()
                     && placement.limitOf(queue.user, slot.node).allowed() > 0) {
                 return true;
@@ -130,7 +130,7 @@ final class Slots {
         Pool pool = user.pool;
         User credentialsOwner = user.credentialsOwner();
         Credentials credentials =
-                requireNonNull(requireNonNull(credentialsOwner.profile()).credentials());
+                requireNonNull(requireNonNull(credentialsOwner.profile).credentials());
         Place place = capacity.reserve(placement.limitOf(user, node), inPool ? pool.maximum : null);
         Slot slot = new Slot(
                 ++ids,
@@ -139,7 +139,7 @@ final class Slots {
                 group,
                 user.name,
                 user.key,
-                requireNonNull(user.profile()).login(),
+                requireNonNull(user.profile).login(),
                 place,
                 lock,
                 returns);
@@ -152,7 +152,7 @@ final class Slots {
         index(slot);
         user.add(slot);
         node.countSlots(1);
-        node.setInDoubt(false);
+        node.inDoubt = false;
         return slot;
     }
 
@@ -160,7 +160,7 @@ final class Slots {
     void index(Slot slot) {
         byPool.computeIfAbsent(slot.pool, pool -> new CopyOnWriteArrayList<>()).addIfAbsent(slot);
         byNode.add(slot.place.node, slot);
-        if (slot.phase() == Slot.Phase.PLANNED) {
+        if (slot.phase == Slot.Phase.PLANNED) {
             planned.add(slot);
         }
     }
@@ -184,7 +184,7 @@ final class Slots {
     @GuardedBy(HELD)
     private void begin(Slot slot, Slot.Phase phase) {
         slot.enter(phase);
-        recordOf(slot).setJob(null);
+        recordOf(slot).job = null;
         agenda.toStart.add(slot);
     }
 
@@ -193,7 +193,7 @@ final class Slots {
     void drop(Slot slot) {
         planned.remove(slot);
 
-        recordOf(slot).attempt().end();
+        recordOf(slot).attempt.end();
         letGo(slot);
         slot.enter(Slot.Phase.CLOSING);
         forget(slot);
@@ -202,7 +202,7 @@ final class Slots {
     /** Checks a slot that the engine has taken. */
     @GuardedBy(HELD)
     void check(Slot slot, SlotRecord.Check why) {
-        recordOf(slot).beginCheck(why);
+        recordOf(slot).check = why;
         slot.setSuspect(why == SlotRecord.Check.UPKEEP && slot.isSuspect());
         begin(slot, Slot.Phase.CHECKING);
     }
@@ -211,15 +211,15 @@ final class Slots {
     @GuardedBy(HELD)
     void transfer(Slot slot, User user) {
         SlotRecord record = recordOf(slot);
-        User former = record.owner();
+        User former = record.owner;
         if (former != user) {
             former.remove(slot);
-            record.passTo(user);
+            record.owner = user;
             slot.countFor(user.name, user.key);
             if (!former.name.equals(user.name)) {
                 capacity.transfer(slot.place, placement.limitOf(user, slot.node));
             }
-            capacity.touch(slot.place.user());
+            capacity.touch(slot.place.user);
             user.add(slot);
             agenda.maybeUnused.add(former);
         }
@@ -235,9 +235,9 @@ final class Slots {
     /** Closes the slot now if it is free, and otherwise when it next is. */
     @GuardedBy(HELD)
     void retire(Slot slot, CloseReason reason) {
-        if (slot.phase() == Slot.Phase.PLANNED) {
+        if (slot.phase == Slot.Phase.PLANNED) {
             drop(slot);
-        } else if (slot.retiring() == null) {
+        } else if (slot.retiring == null) {
             slot.markRetiring(reason);
             if (slot.tryTake()) {
                 close(slot, reason);
@@ -251,7 +251,7 @@ final class Slots {
         if (!slot.tryRevoke(loan)) {
             return false;
         }
-        Slot.Task task = slot.task();
+        Slot.Task task = slot.task;
         if (task != null && forTask != null) {
             lock.defer(() -> task.revoked(forTask));
         }
@@ -263,7 +263,7 @@ final class Slots {
     @GuardedBy(HELD)
     void closeBroken(Slot slot, @Nullable Throwable error) {
         slot.node.broke(error);
-        slot.node.setInDoubt(true);
+        slot.node.inDoubt = true;
         suspectAll(slot.node);
         close(slot, CloseReason.BROKEN);
     }
@@ -274,7 +274,7 @@ final class Slots {
         for (Slot slot : on(node.limit)) {
             // A waiter's check stands, or one user who keeps breaking connections would undo it for ever.
             boolean forWaiter =
-                    slot.phase() == Slot.Phase.CHECKING && recordOf(slot).check() == SlotRecord.Check.FOR_WAITER;
+                    slot.phase == Slot.Phase.CHECKING && recordOf(slot).check == SlotRecord.Check.FOR_WAITER;
             if (slot.isEstablished() && !forWaiter) {
                 slot.setSuspect(true);
             }
@@ -289,21 +289,21 @@ final class Slots {
         letGo(slot);
         begin(slot, Slot.Phase.CLOSING);
         User owner = ownerOf(slot);
-        PoolNode successor = reason == CloseReason.REBALANCED ? recordOf(slot).successor() : null;
+        PoolNode successor = reason == CloseReason.REBALANCED ? recordOf(slot).successor : null;
         if (successor != null
-                && slot.group().contains(successor)
+                && slot.group.contains(successor)
                 && placement.welcomes(successor, owner)
                 && !slot.pool.maximum.isFull()
                 && !slot.pool.isShutdown()
-                && !slot.pool.isSuspended()) {
-            plan(owner, slot.group(), successor, true);
+                && !slot.pool.suspended) {
+            plan(owner, slot.group, successor, true);
         }
     }
 
     @GuardedBy(HELD)
     private void letGo(Slot slot) {
         User owner = ownerOf(slot);
-        slot.node.countSlots(slot.place.isHeld() ? -1 : 0);
+        slot.node.countSlots(slot.place.held ? -1 : 0);
         capacity.letGo(slot.place);
         owner.remove(slot);
 
@@ -334,7 +334,7 @@ final class Slots {
         List<Slot> found = new ArrayList<>();
         for (Slot slot :
                 limit.kind == Bottleneck.POOL_MAXIMUM ? all() : on(limit.parent == null ? limit : limit.parent)) {
-            if (slot.place.isHeld() && slot.place.isUnder(limit)) {
+            if (slot.place.held && slot.place.isUnder(limit)) {
                 found.add(slot);
             }
         }

@@ -31,7 +31,7 @@ final class Snapshots {
     private static final Counts IDLE = new Counts(0, 1, 0);
 
     /** What is known of a holder under the lock. Its session is asked afterwards. */
-    private record Loan(
+    private record HolderFacts(
             Slot slot,
             long id,
             String user,
@@ -67,7 +67,7 @@ final class Snapshots {
 
     @GuardedBy(HELD)
     Counts counts(Pool pool) {
-        Counts total = new Counts(0, 0, pool.waiting());
+        Counts total = new Counts(0, 0, pool.waiting);
         for (Slot slot : engine.slots.of(pool)) {
             total = isShown(slot) ? total.plus(slot.isActive() ? ACTIVE : IDLE) : total;
         }
@@ -83,10 +83,10 @@ final class Snapshots {
     @GuardedBy(HELD)
     Supplier<PoolSnapshot> ofPool(PoolParts parts) {
         Pool pool = parts.pool;
-        Counts total = new Counts(0, 0, pool.waiting());
+        Counts total = new Counts(0, 0, pool.waiting);
         Map<String, Counts> users = new TreeMap<>();
         Map<String, Counts> nodes = new TreeMap<>();
-        List<Loan> loans = new ArrayList<>();
+        List<HolderFacts> holders = new ArrayList<>();
         List<PoolSnapshot.Queue> queues = new ArrayList<>();
         parts.nodes.names().forEach(node -> nodes.put(node, Counts.NONE));
         for (Slot slot : engine.slots.of(pool)) {
@@ -97,13 +97,13 @@ final class Snapshots {
                 users.merge(slot.user(), one, Counts::plus);
                 nodes.merge(slot.node(), one, Counts::plus);
                 if (active) {
-                    loans.add(new Loan(
+                    holders.add(new HolderFacts(
                             slot,
                             slot.loanId(),
                             slot.user(),
                             slot.holder(),
-                            engine.lock.now() - slot.lentAt(),
-                            slot.observed()));
+                            engine.lock.now() - slot.lentAt,
+                            slot.observed));
                 }
             }
         }
@@ -113,16 +113,16 @@ final class Snapshots {
             queues.add(new PoolSnapshot.Queue(
                     queue.user.name,
                     where == null ? queue.group.describe() : where.name(),
-                    queue.size(),
+                    queue.size,
                     finding.bottleneck()));
-            users.merge(queue.user.name, new Counts(0, 0, queue.size()), Counts::plus);
+            users.merge(queue.user.name, new Counts(0, 0, queue.size), Counts::plus);
             spread(queue).forEach((node, waiting) -> nodes.merge(node.name(), new Counts(0, 0, waiting), Counts::plus));
         }
         queues.sort(Comparator.comparingInt(PoolSnapshot.Queue::waiting).reversed());
         Counts all = total;
-        int minimum = pool.minimum();
-        int maximum = pool.maximum.cap();
-        Duration idleTimeout = pool.idleTimeout();
+        int minimum = pool.minimum;
+        int maximum = pool.maximum.cap;
+        Duration idleTimeout = pool.idleTimeout;
         return () -> new PoolSnapshot(
                 all,
                 minimum,
@@ -131,8 +131,8 @@ final class Snapshots {
                 Collections.unmodifiableMap(users),
                 Collections.unmodifiableMap(nodes),
                 List.copyOf(queues),
-                loans.stream()
-                        .map(Loan::toHolder)
+                holders.stream()
+                        .map(HolderFacts::toHolder)
                         .sorted(Comparator.comparing(PoolSnapshot.Holder::heldFor)
                                 .reversed())
                         .toList());
@@ -142,10 +142,10 @@ final class Snapshots {
     private static Map<PoolNode, Integer> spread(RouteQueue queue) {
         List<PoolNode> nodes = queue.group.nodes();
         Map<PoolNode, Integer> waiting = new HashMap<>();
-        for (int i = 0; i < Math.min(nodes.size(), queue.size()); i++) {
+        for (int i = 0; i < Math.min(nodes.size(), queue.size); i++) {
             waiting.put(
                     nodes.get(Math.floorMod(queue.user.name.hashCode() + (long) i, nodes.size())),
-                    (queue.size() - i + nodes.size() - 1) / nodes.size());
+                    (queue.size - i + nodes.size() - 1) / nodes.size());
         }
         return waiting;
     }
@@ -156,13 +156,13 @@ final class Snapshots {
         Map<Limit, Map<String, LimiterSnapshot.User>> users = new HashMap<>();
         for (Limit node : capacity.nodes()) {
             for (Limit user : node.users()) {
-                if (user.open() + user.held() > 0) {
-                    add(users, user, user.open(), 0, 0);
+                if (user.open + user.held > 0) {
+                    add(users, user, user.open, 0, 0);
                 }
             }
             for (Slot slot : engine.slots.on(node)) {
-                if (slot.phase() == Slot.Phase.OPENING) {
-                    add(users, slot.place.user(), 0, 1, 0);
+                if (slot.phase == Slot.Phase.OPENING) {
+                    add(users, slot.place.user, 0, 1, 0);
                 }
             }
         }
@@ -179,27 +179,24 @@ final class Snapshots {
             nodes.put(
                     node.node,
                     new LimiterSnapshot.Node(
-                            node.open(),
+                            node.open,
                             there.values().stream()
                                     .mapToInt(LimiterSnapshot.User::opening)
                                     .sum(),
-                            node.peak(),
+                            node.peak,
                             there.values().stream()
                                     .mapToInt(LimiterSnapshot.User::waiting)
                                     .sum(),
                             Collections.unmodifiableMap(there)));
         }
-        return new LimiterSnapshot(
-                capacity.caps(),
-                Collections.unmodifiableMap(nodes),
-                capacity.source().snapshot());
+        return new LimiterSnapshot(capacity.caps, Collections.unmodifiableMap(nodes), capacity.source.snapshot());
     }
 
     @GuardedBy(HELD)
     private void add(
             Map<Limit, Map<String, LimiterSnapshot.User>> users, Limit user, int open, int opening, int waiting) {
         String name = requireNonNull(user.user);
-        int cap = user.cap() == Capacity.UNBOUNDED ? engine.capacity.caps().forUser(name) : user.cap();
+        int cap = user.cap == Capacity.UNBOUNDED ? engine.capacity.caps.forUser(name) : user.cap;
         users.computeIfAbsent(requireNonNull(user.parent), node -> new TreeMap<>())
                 .merge(
                         name,
@@ -225,7 +222,7 @@ final class Snapshots {
                             stale ? NodeStatus.State.UNKNOWN : state,
                             nodes.servesUnpinned(node),
                             node.lastError() == null ? null : Text.oneLine(node.lastError()),
-                            node.isDrained(),
+                            node.drained,
                             nodes.policy.roleOf(node.name()),
                             nodes.policy.lagOf(node.name())));
         }

@@ -50,7 +50,7 @@ final class Startup {
         lock.scheduler.retain();
         lock.run(() -> {
             registry.add(parts);
-            pool.setDiscovering(discovers);
+            pool.discovering = discovers;
             pool.setSuspended(pool.settings.start() == PoolSettings.Start.SUSPENDED);
             parts.nodes.use(layout, parts.profiles.homes());
             parts.waitLimits.start();
@@ -59,7 +59,7 @@ final class Startup {
             }
         });
         registry.startTicking(parts);
-        parts.nodes.requireRoomToWatch(engine.capacity.caps());
+        parts.nodes.requireRoomToWatch(engine.capacity.caps);
     }
 
     private boolean discovers() {
@@ -88,7 +88,7 @@ final class Startup {
         if (pool.settings.start() == PoolSettings.Start.SUSPENDED) {
             return;
         }
-        engine.capacity.source().awaitPlaces();
+        engine.capacity.source.awaitPlaces();
         // Long enough for every node in turn to stay silent.
         Duration timeout = pool.connector
                 .longestLogin(pool.settings.timeouts().login())
@@ -107,7 +107,7 @@ final class Startup {
     private @Nullable Failure verdict(boolean inTime) {
         if (!inTime
                 && !isConnected()
-                && pool.startFailure() == null
+                && pool.startFailure == null
                 && isOpening()
                 && pool.settings.start() == PoolSettings.Start.CONNECTED) {
             return new Failure(Reason.START_FAILED, "Pool '" + pool.name() + "' got no answer to its logins", null);
@@ -117,7 +117,7 @@ final class Startup {
 
     @GuardedBy(HELD)
     private @Nullable Failure failure() {
-        Failure failure = pool.startFailure();
+        Failure failure = pool.startFailure;
         boolean mayPass = failure != null && failure.reason() == Reason.START_FAILED;
         return mayPass && pool.settings.start() == PoolSettings.Start.UNLESS_REFUSED ? null : failure;
     }
@@ -131,7 +131,7 @@ final class Startup {
     private boolean isOpening() {
         boolean connected = isConnected();
         for (Slot slot : engine.slots.of(pool)) {
-            boolean opening = slot.phase() == Slot.Phase.PLANNED || slot.phase() == Slot.Phase.OPENING;
+            boolean opening = slot.phase == Slot.Phase.PLANNED || slot.phase == Slot.Phase.OPENING;
             if (opening && !engine.slots.ownerOf(slot).isProber && (slot.place.isInPool() || !connected)) {
                 return true;
             }
@@ -158,7 +158,7 @@ final class Startup {
                     : Secrets.scrub(
                             e,
                             List.of(lock.get(() ->
-                                    engine.slots.recordOf(used).credentials().password())));
+                                    engine.slots.recordOf(used).credentials.password())));
             if (used != null) {
                 used.release(Session.Condition.SPENT);
             }
@@ -173,8 +173,8 @@ final class Startup {
 
     @GuardedBy(HELD)
     private void useDiscovered(List<String> discovered) {
-        NodeLayout layout = parts.nodes.layout();
-        pool.setDiscovering(false);
+        NodeLayout layout = parts.nodes.layout;
+        pool.discovering = false;
         engine.agenda.toRefill.add(pool);
         if (!settings.loadBalance()) {
             parts.nodes.use(new NodeLayout(layout.own(), discovered, layout.own()), List.of());

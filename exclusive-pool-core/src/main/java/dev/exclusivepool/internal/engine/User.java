@@ -40,19 +40,21 @@ final class User extends WorkList.Item {
      */
     private final char[] hints = new char[HINTS];
     /** Oldest first, and copied on write. */
-    private volatile Slot[] slots = NO_SLOTS;
+    volatile Slot[] slots = NO_SLOTS;
 
-    private volatile int waiting;
-    private volatile @Nullable NodeGroup home;
+    volatile int waiting;
+    volatile @Nullable NodeGroup home;
 
-    private volatile @Nullable Profile profile;
+    /** Null until the directory has answered, and once it no longer knows the user. */
+    volatile @Nullable Profile profile;
     /** That of the last profile, since a user who has been put out may still hold connections. */
-    private @Nullable Integer cap;
+    @Nullable
+    Integer cap;
 
     private volatile @Nullable Duration statementTimeout;
     /** What max-waiting limits: a batch counts once. */
     @GuardedBy(HELD)
-    private int admitted;
+    int admitted;
     /** NEVER unless the directory is asked for this user's credentials. */
     @GuardedBy(HELD)
     private long credentialsAskedAt = Scheduler.NEVER;
@@ -61,7 +63,7 @@ final class User extends WorkList.Item {
     private boolean credentialsUsed;
 
     @GuardedBy(HELD)
-    private boolean awaitsDirectory;
+    boolean awaitsDirectory;
 
     @GuardedBy(HELD)
     private Map<PoolNode, Rejection> rejections = Map.of();
@@ -75,7 +77,6 @@ final class User extends WorkList.Item {
         this.isProber = isProber;
     }
 
-    /** Null until the directory has answered, and once it no longer knows the user. */
     @Nullable
     Profile profile() {
         return profile;
@@ -100,11 +101,6 @@ final class User extends WorkList.Item {
 
     int weight() {
         return profile == null ? 1 : profile.weight();
-    }
-
-    @Nullable
-    Integer cap() {
-        return cap;
     }
 
     /** Null unless connections pass between this user and others. */
@@ -136,16 +132,6 @@ final class User extends WorkList.Item {
         credentialsUsed = true;
     }
 
-    @GuardedBy(HELD)
-    boolean awaitsDirectory() {
-        return awaitsDirectory;
-    }
-
-    @GuardedBy(HELD)
-    void setAwaitsDirectory(boolean awaits) {
-        awaitsDirectory = awaits;
-    }
-
     /** The user who stands for this one's login: a rejection of the shared login concerns all who share it. */
     User loginOwner() {
         return profile != null && profile.login().url() == null ? credentialsOwner() : this;
@@ -170,29 +156,11 @@ final class User extends WorkList.Item {
         rejections = Map.of();
     }
 
-    int waiting() {
-        return waiting;
-    }
-
-    @GuardedBy(HELD)
-    int admitted() {
-        return admitted;
-    }
-
     @GuardedBy(HELD)
     @SuppressWarnings("NonAtomicVolatileUpdate") // written only under the lock
     void countWaiters(int waiters, int admissions) {
         admitted += admissions;
         waiting += waiters;
-    }
-
-    Slot[] slots() {
-        return slots;
-    }
-
-    @Nullable
-    NodeGroup home() {
-        return home;
     }
 
     void setSlots(List<Slot> all) {
@@ -271,8 +239,8 @@ final class User extends WorkList.Item {
         if (slot.node.isFailing() != other.node.isFailing()) {
             return other.node.isFailing();
         }
-        if (slot.node != other.node && slot.node.work() != other.node.work()) {
-            return slot.node.work() < other.node.work();
+        if (slot.node != other.node && slot.node.work != other.node.work) {
+            return slot.node.work < other.node.work;
         }
         return slot.isTrusted(now) != other.isTrusted(now) ? slot.isTrusted(now) : slot.id < other.id;
     }

@@ -92,9 +92,9 @@ final class UserLookUps {
         if (known == null && key == Profiles.DEFAULT && ASKING.get() == pool) {
             // The directory itself is reading through the pool, and must not wait for its own answer.
             fallBack(user);
-        } else if (known != null && user.profile() == null) {
+        } else if (known != null && user.profile == null) {
             users.adopt(user, known);
-        } else if (user.profile() == null) {
+        } else if (user.profile == null) {
             ask(user);
         } else if (known == null) {
             askIfDue(user);
@@ -107,12 +107,11 @@ final class UserLookUps {
     @Nullable
     User forUpkeep(Object key) {
         User user = users.find(key);
-        if ((user == null || user.profile() == null)
-                && !(profiles.asksDirectory(key) && lock.now() < upkeepRestsUntil)) {
+        if ((user == null || user.profile == null) && !(profiles.asksDirectory(key) && lock.now() < upkeepRestsUntil)) {
             Profile known = profiles.asksDirectory(key) ? null : profiles.configured(key);
             user = known == null && !profiles.asksDirectory(key) ? null : admit(key, profiles.nameOf(key), known);
         }
-        return user == null || user.profile() == null ? null : user;
+        return user == null || user.profile == null ? null : user;
     }
 
     /** Whether this thread is in a call to a directory. */
@@ -197,7 +196,7 @@ final class UserLookUps {
     @GuardedBy(HELD)
     private void finished(User user, Running self, Answer answer, @Nullable Doubt doubt) {
         // An eviction has started another look-up, since this one may have read the user before it was deleted.
-        if (running.remove(user, self) && pool.stage() != Pool.Stage.CLOSED) {
+        if (running.remove(user, self) && pool.stage != Pool.Stage.CLOSED) {
             apply(user, answer);
             Credentials current = answer.profile == null ? null : answer.profile.credentials();
             if (doubt != null && doubts.remove(user, doubt)) {
@@ -217,8 +216,7 @@ final class UserLookUps {
         CredentialRotation rotation = rotations.computeIfAbsent(user, ignored -> new CredentialRotation(refresh));
         rotation.asked(lock.now());
         if (answer.profile != null) {
-            if (!answer.profile.equals(user.profile())
-                    || (user.home() != null && requireNonNull(user.home()).isRemoved())) {
+            if (!answer.profile.equals(user.profile) || (user.home != null && requireNonNull(user.home).removed)) {
                 users.adopt(user, answer.profile);
             }
             retireOutdated(user, rotation);
@@ -229,7 +227,7 @@ final class UserLookUps {
                     user,
                     Failure.unknownUser("Pool '" + pool.name() + "' has no user '" + user.name + "': neither its "
                             + kind() + " nor its list of users knows that name"));
-        } else if (user.profile() != null
+        } else if (user.profile != null
                 || (user == users.defaultUser && pool.settings.users().defaultUser() != null)) {
             fallBack(user);
         } else {
@@ -241,7 +239,7 @@ final class UserLookUps {
     @GuardedBy(HELD)
     private void fallBack(User user) {
         Profile configured = profiles.configured(user.key);
-        if (user.profile() == null && configured != null) {
+        if (user.profile == null && configured != null) {
             users.adopt(user, configured);
         }
         goAhead(user);
@@ -258,8 +256,8 @@ final class UserLookUps {
 
     @GuardedBy(HELD)
     private void refuse(User user, Failure failure) {
-        user.setAwaitsDirectory(false);
-        if (user.waiting() == 0) {
+        user.awaitsDirectory = false;
+        if (user.waiting == 0) {
             upkeepRestsUntil = lock.now() + PATIENCE;
             pool.noteStartFailure(failure);
         }
@@ -270,17 +268,17 @@ final class UserLookUps {
 
     @GuardedBy(HELD)
     private void retireOutdated(User user, CredentialRotation rotation) {
-        Credentials current = requireNonNull(user.profile()).credentials();
+        Credentials current = requireNonNull(user.profile).credentials();
         if (current == null) {
             return;
         }
         List<Slot> outdated = new ArrayList<>();
-        for (Slot slot : user == users.defaultUser ? engine.slots.of(pool) : Arrays.asList(user.slots())) {
+        for (Slot slot : user == users.defaultUser ? engine.slots.of(pool) : Arrays.asList(user.slots)) {
             SlotRecord record = engine.slots.recordOf(slot);
             if (slot.isEstablished()
-                    && slot.retiring() == null
-                    && record.owner().credentialsOwner() == user
-                    && !current.equals(record.credentials())) {
+                    && slot.retiring == null
+                    && record.owner.credentialsOwner() == user
+                    && !current.equals(record.credentials)) {
                 outdated.add(slot);
             }
         }
@@ -310,12 +308,12 @@ final class UserLookUps {
 
     @GuardedBy(HELD)
     void evict(User user) {
-        Profile former = user.profile();
+        Profile former = user.profile;
         users.putOut(user);
         running.remove(user);
         if (former != null && !profiles.asksDirectory(user.key)) {
             users.adopt(user, former);
-        } else if (user.waiting() > 0 || user.awaitsDirectory() || doubts.containsKey(user)) {
+        } else if (user.waiting > 0 || user.awaitsDirectory || doubts.containsKey(user)) {
             ask(user);
         }
         engine.agenda.maybeUnused.add(user);
@@ -324,11 +322,11 @@ final class UserLookUps {
     /** Forgets a user who has no slot and no waiter, at once unless the directory would have to be asked again. */
     @GuardedBy(HELD)
     void review(User user) {
-        if (user.slots().length > 0 || user.waiting() > 0 || running.containsKey(user)) {
+        if (user.slots.length > 0 || user.waiting > 0 || running.containsKey(user)) {
             return;
         }
         if (pending.get(user) != null
-                && (user == users.defaultUser || user.awaitsDirectory() || doubts.containsKey(user))) {
+                && (user == users.defaultUser || user.awaitsDirectory || doubts.containsKey(user))) {
             return;
         }
         // A slow directory must not spend its time on those who have given up.
@@ -336,7 +334,7 @@ final class UserLookUps {
         if (user.sharedLogin() == null || user != users.defaultUser) {
             user.forgetRejections();
         }
-        if (user.profile() == null || !profiles.asksDirectory(user.key)) {
+        if (user.profile == null || !profiles.asksDirectory(user.key)) {
             forget(user);
         } else if (user != users.defaultUser && resting.get(user) == null) {
             resting.put(user, lock.now());
@@ -353,8 +351,8 @@ final class UserLookUps {
                 return;
             }
             resting.remove(oldest);
-            if (oldest.slots().length == 0
-                    && oldest.waiting() == 0
+            if (oldest.slots.length == 0
+                    && oldest.waiting == 0
                     && users.findProber(oldest) == null
                     && !running.containsKey(oldest)
                     && pending.get(oldest) == null) {
@@ -379,7 +377,7 @@ final class UserLookUps {
         for (User user : List.copyOf(running.keySet())) {
             Running each = requireNonNull(running.get(user));
             long age = lock.now() - each.since;
-            if (each.job.isOver()) {
+            if (each.job.over) {
                 running.remove(user);
                 pending.putIfAbsent(user, lock.now());
             } else if (age >= timeout) {
@@ -412,7 +410,7 @@ final class UserLookUps {
         if (doubt != null) {
             doubt.haveChanged.accept(false);
         }
-        if (user.awaitsDirectory() && user.profile() != null) {
+        if (user.awaitsDirectory && user.profile != null) {
             goAhead(user);
         }
     }

@@ -46,10 +46,10 @@ final class Users {
         if (user == null) {
             return add(new User(pool, name, key, defaultUser, false));
         }
-        NodeGroup home = user.home();
+        NodeGroup home = user.home;
         // A node that was removed and put back has a new group.
-        if (home != null && home.isRemoved() && nodes.find(home.describe()) != null) {
-            adopt(user, requireNonNull(user.profile()));
+        if (home != null && home.removed && nodes.find(home.describe()) != null) {
+            adopt(user, requireNonNull(user.profile));
         }
         return user;
     }
@@ -65,7 +65,7 @@ final class Users {
         User prober = findProber(lender);
         if (prober == null) {
             prober = add(new User(pool, lender.name, new Prober(lender.key), lender.credentialsOwner(), true));
-            Profile lent = requireNonNull(lender.profile());
+            Profile lent = requireNonNull(lender.profile);
             prober.adopt(new Profile(null, new Profile.Login(false, lent.login().url()), null, null, 1, null), null);
         }
         return prober;
@@ -92,7 +92,7 @@ final class Users {
 
     @GuardedBy(HELD)
     private void moveOut(User user) {
-        NodeGroup home = user.home();
+        NodeGroup home = user.home;
         if (home != null) {
             nodes.moveOut(home);
         }
@@ -104,7 +104,7 @@ final class Users {
         NodeGroup home = profile.home() == null ? null : nodes.moveIn(profile.home());
         moveOut(user);
         user.adopt(profile, home);
-        for (Slot slot : user.slots()) {
+        for (Slot slot : user.slots) {
             // Looking the limit up applies the new cap.
             engine.capacity.user(slot.place.node, user.name);
             if (!slot.login.equals(profile.login())
@@ -112,7 +112,7 @@ final class Users {
                 engine.slots.retire(slot, CloseReason.CREDENTIALS_REPLACED);
             }
         }
-        for (RouteQueue queue : user.waiting() == 0 ? List.<RouteQueue>of() : List.copyOf(engine.queues.of(user))) {
+        for (RouteQueue queue : user.waiting == 0 ? List.<RouteQueue>of() : List.copyOf(engine.queues.of(user))) {
             engine.queues.touch(queue);
             for (Waiter waiter : queue.waiters()) {
                 NodeGroup group = user.groupFor(nodes.groupOf(waiter.destination));
@@ -139,12 +139,12 @@ final class Users {
     void putOut(User user) {
         moveOut(user);
         user.adopt(null, null);
-        for (Slot slot : user.slots()) {
+        for (Slot slot : user.slots) {
             engine.slots.retire(slot, CloseReason.EVICTED);
         }
         engine.queues.of(user).forEach(engine.queues::touch);
         User prober = findProber(user);
-        for (Slot slot : prober == null ? new Slot[0] : prober.slots()) {
+        for (Slot slot : prober == null ? new Slot[0] : prober.slots) {
             engine.slots.retire(slot, CloseReason.EVICTED);
         }
     }

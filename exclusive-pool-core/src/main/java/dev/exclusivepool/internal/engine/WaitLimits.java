@@ -73,13 +73,13 @@ final class WaitLimits {
         for (RouteQueue queue : List.copyOf(engine.queues.of(pool))) {
             if (queue.noteStuck(isStuck(queue), lock.now() - tick) <= cutOff) {
                 Diagnosis.Finding finding = diagnosis.examine(queue);
-                while (queue.size() > 0 && queue.head().since() <= cutOff) {
+                while (queue.size > 0 && queue.head().since <= cutOff) {
                     expire(queue.head(), queue, finding);
                 }
             }
             for (Waiter waiter : queue.takeOlderThan(cutOff)) {
                 holders = holders == null ? holdingSince() : holders;
-                if (holders.getOrDefault(waiter.caller, Scheduler.NEVER) < waiter.since()) {
+                if (holders.getOrDefault(waiter.caller, Scheduler.NEVER) < waiter.since) {
                     expire(waiter);
                 }
             }
@@ -103,7 +103,7 @@ final class WaitLimits {
         }
         RouteQueue queue = victim == null ? null : engine.queues.of(victim);
         // A lone caller keeps nobody waiting, and may have passed its connection to a thread that will close it.
-        if (victim != null && queue != null && queue.user.pool == pool && (waitsFor.size() > 1 || pool.waiting() > 1)) {
+        if (victim != null && queue != null && queue.user.pool == pool && (waitsFor.size() > 1 || pool.waiting > 1)) {
             Diagnosis.Finding finding = diagnosis.examine(queue);
             pool.counters.timedOut(finding.bottleneck());
             String message = "Pool '" + pool.name() + "' refuses a second connection for " + victim.destination
@@ -120,14 +120,13 @@ final class WaitLimits {
         RouteQueue queue = requireNonNull(engine.queues.of(waiter));
         Set<Thread> holders = new HashSet<>();
         for (PoolNode node :
-                queue.promised() > 0 || queue.user.profile() == null ? List.<PoolNode>of() : queue.group.nodes()) {
+                queue.promised > 0 || queue.user.profile == null ? List.<PoolNode>of() : queue.group.nodes()) {
             Limit full = diagnosis.blocker(queue.user, node);
-            if (full == null
-                    || lock.now() - waiter.since() < (full.granted() < full.cap() ? OTHER_INSTANCES_ANSWER : tick)) {
+            if (full == null || lock.now() - waiter.since < (full.granted < full.cap ? OTHER_INSTANCES_ANSWER : tick)) {
                 return Set.of();
             }
             for (Slot slot : engine.slots.under(full)) {
-                if (engine.slots.ownerOf(slot).isProber && node.isWatched()) {
+                if (engine.slots.ownerOf(slot).isProber && node.watched) {
                     continue;
                 }
                 Thread holder = slot.holder();
@@ -156,7 +155,7 @@ final class WaitLimits {
     /** Whether only the connections and logins of others are in the way. */
     @GuardedBy(HELD)
     private boolean waitsItsTurn(User user, PoolNode node) {
-        if (user.profile() == null
+        if (user.profile == null
                 || node.isSilent()
                 || isCutOff(node.limit)
                 || isCutOff(engine.placement.limitOf(user, node))) {
@@ -171,26 +170,26 @@ final class WaitLimits {
                     && node.state() != NodeStatus.State.FULL;
         }
         // The user's own failing attempt may be what fills the limit.
-        return full.held() - own >= full.allowed();
+        return full.held - own >= full.allowed();
     }
 
     @GuardedBy(HELD)
     private boolean isCutOff(Limit cap) {
-        return cap.allowed() == 0 && engine.capacity.source().isCutOff(cap.node, cap.user);
+        return cap.allowed() == 0 && engine.capacity.source.isCutOff(cap.node, cap.user);
     }
 
     private Map<Thread, Long> holdingSince() {
         Map<Thread, Long> since = new HashMap<>();
         OPEN_POOLS.forEach((each, itsLock) -> {
             for (User user : each.all()) {
-                for (Slot slot : user.slots()) {
+                for (Slot slot : user.slots) {
                     Thread holder = slot.holder();
                     if (holder != null) {
                         since.merge(
                                 holder,
                                 itsLock == lock
-                                        ? slot.lentAt()
-                                        : lock.now() - (itsLock.scheduler.now() - slot.lentAt()) - 1,
+                                        ? slot.lentAt
+                                        : lock.now() - (itsLock.scheduler.now() - slot.lentAt) - 1,
                                 Math::min);
                     }
                 }

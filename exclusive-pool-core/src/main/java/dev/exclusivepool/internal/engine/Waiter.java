@@ -32,20 +32,25 @@ public abstract class Waiter {
     /** Null, then the observer's wait if it began in time, then ANSWERED. Itself null without an observer. */
     private @Nullable AtomicReference<PoolObserver.@Nullable Wait> observed;
 
-    // Its place in a Line.
-    private @Nullable Line line;
+    // Its place in a queue, while it waits.
+    @Nullable
+    Fifo fifo;
+
     private @Nullable Waiter previous;
     private @Nullable Waiter next;
-    private long since;
+    /** When it began to wait. */
+    long since;
 
     /** Set before it joins a queue. */
     Priority priority = Priority.NEW;
 
-    private volatile boolean waited;
-    private boolean disowned;
+    volatile boolean waited;
+    boolean disowned;
     private @Nullable Reason refusal;
     private @Nullable Throwable stack;
-    private @Nullable Batch batch;
+
+    @Nullable
+    Batch batch;
 
     protected Waiter(Destination destination) {
         this.destination = destination;
@@ -76,31 +81,9 @@ public abstract class Waiter {
         this.batch = batch;
     }
 
-    final @Nullable Batch batch() {
-        return batch;
-    }
-
     /** Its caller was given an error as it joined, so it gets no answer. This works with a full heap, unlike taking it out. */
     final void disown() {
         disowned = true;
-    }
-
-    final boolean isDisowned() {
-        return disowned;
-    }
-
-    final boolean hasWaited() {
-        return waited;
-    }
-
-    /** Null unless it is waiting. */
-    final @Nullable Line line() {
-        return line;
-    }
-
-    /** When it began to wait. */
-    final long since() {
-        return since;
     }
 
     /** Before it is queued, if {@link #announceWait} is to follow. */
@@ -132,7 +115,7 @@ public abstract class Waiter {
     }
 
     /** Waiters in the order of their arrival. Leaving allocates nothing. Not thread-safe. */
-    static class Line extends WorkList.Item {
+    static class Fifo extends WorkList.Item {
         /** How often in a row work that has begun may go before the oldest waiter. */
         private static final int MOST_PASSES = 16;
 
@@ -143,17 +126,9 @@ public abstract class Waiter {
         /** The first that {@link #takeOlderThan} has not returned. */
         private @Nullable Waiter firstInTime;
 
-        private int size;
-        private int blocked;
-
-        final int size() {
-            return size;
-        }
-
+        int size;
         /** The waiters that hold a thread. */
-        final int blocked() {
-            return blocked;
-        }
+        int blocked;
 
         final Waiter head() {
             return requireNonNull(first);
@@ -204,7 +179,7 @@ public abstract class Waiter {
             if (waiter.priority != Priority.NEW) {
                 begun.add(waiter);
             }
-            waiter.line = this;
+            waiter.fifo = this;
             waiter.since = since;
             waiter.previous = last;
             if (last == null) {
@@ -233,7 +208,7 @@ public abstract class Waiter {
             if (waiter.priority != Priority.NEW) {
                 begun.remove(waiter);
             }
-            waiter.line = null;
+            waiter.fifo = null;
             waiter.previous = null;
             waiter.next = null;
             size--;

@@ -19,23 +19,23 @@ final class Allowance {
     final @Nullable String user;
 
     /** Over all instances. */
-    private int cap = Integer.MAX_VALUE;
+    int cap = Integer.MAX_VALUE;
 
     /** The most places that all instances may hold now. It is above a lowered cap until they have given theirs back. */
-    private int ceiling;
+    int ceiling;
 
     @Nullable
     Integer ownCap;
 
     boolean perInstance;
     /** False if the cap is off, or is a user's that the node's makes pointless. */
-    private boolean binds;
+    boolean binds;
 
-    private int places;
-    private int totalOpen;
+    int places;
+    int totalOpen;
     private boolean queued;
     /** The budget has room, so a waiter gets a new place and no idle connection need be closed for it. */
-    private boolean mayGrow;
+    boolean mayGrow;
 
     private @Nullable Claim answered;
     private long unusedSince = Scheduler.NEVER;
@@ -54,30 +54,6 @@ final class Allowance {
             mayGrow = false;
             queued = false;
         }
-    }
-
-    int cap() {
-        return cap;
-    }
-
-    int ceiling() {
-        return ceiling;
-    }
-
-    boolean binds() {
-        return binds;
-    }
-
-    int places() {
-        return places;
-    }
-
-    int totalOpen() {
-        return totalOpen;
-    }
-
-    boolean mayGrow() {
-        return mayGrow;
     }
 
     /** How many connections the engine may have. */

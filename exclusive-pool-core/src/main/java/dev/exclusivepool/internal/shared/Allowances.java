@@ -67,7 +67,7 @@ final class Allowances {
     private boolean binds(String node, @Nullable String user, int cap) {
         Caps caps = engine.caps();
         Allowance onNode = find(node, null);
-        int ceiling = onNode != null && onNode.binds() ? onNode.ceiling() : 0;
+        int ceiling = onNode != null && onNode.binds ? onNode.ceiling : 0;
         return caps.enabled() && (user == null || cap < Math.max(caps.forNode(node), ceiling));
     }
 
@@ -76,16 +76,16 @@ final class Allowances {
     Draft draft(long storeSeenAt) {
         Map<Allowance, Need> needs = new HashMap<>();
         for (Need need : engine.needs()) {
-            Allowance allowance = findOrAdd(need.node(), need.user());
-            allowance.ownCap = need.ownCap();
-            allowance.perInstance = need.perInstance();
+            Allowance allowance = findOrAdd(need.node, need.user);
+            allowance.ownCap = need.ownCap;
+            allowance.perInstance = need.perInstance;
             needs.put(allowance, need);
         }
         for (Allowance each : all.values()) {
             int cap = engine.capOf(each.node, each.user, each.ownCap);
             Need need = needs.get(each);
             int before = each.bound();
-            each.configure(cap, !each.perInstance && binds(each.node, each.user, cap), need == null ? 0 : need.open());
+            each.configure(cap, !each.perInstance && binds(each.node, each.user, cap), need == null ? 0 : need.open);
             enforce(each, each.bound() != before);
         }
         Map<Allowance, Wishes.Wish> wishes = Wishes.of(needs);
@@ -111,15 +111,11 @@ final class Allowances {
     private Claim claim(Allowance allowance, Wishes.@Nullable Wish wish, long storeSeenAt) {
         long inUse = wish == null
                 ? 0
-                : Math.max(Math.max(wish.need().open(), wish.need().held()), Math.max(wish.wanted(), wish.welcome()));
+                : Math.max(Math.max(wish.need().open, wish.need().held), Math.max(wish.wanted(), wish.welcome()));
         enforce(allowance, allowance.giveUpUnused(inUse, engine.now(), storeSeenAt));
         return wish == null
                 ? allowance.claim(0, 0, 0, false)
-                : allowance.claim(
-                        wish.need().open(),
-                        wish.wanted(),
-                        wish.welcome(),
-                        wish.need().tried());
+                : allowance.claim(wish.need().open, wish.wanted(), wish.welcome(), wish.need().tried);
     }
 
     /** @param settled no places are about to move, so those of all instances are within the caps */
@@ -166,14 +162,14 @@ final class Allowances {
         Map<String, Integer> users = new TreeMap<>();
         for (Allowance each : List.copyOf(all.values())) {
             int open = engine.openUnder(each.node, each.user);
-            int total = Math.max(each.totalOpen(), open);
+            int total = Math.max(each.totalOpen, open);
             if (each.user != null) {
                 users.put(each.user, total);
             } else {
                 nodes.put(
                         each.node,
                         new LimiterSnapshot.Total(
-                                total, each.binds() ? each.places() : open, Collections.unmodifiableMap(users)));
+                                total, each.binds ? each.places : open, Collections.unmodifiableMap(users)));
                 users = new TreeMap<>();
             }
         }

@@ -295,28 +295,28 @@ public final class SharedBudget implements SharedLimiter {
         @Override
         public boolean mayGrow(String node, @Nullable String user) {
             Allowance allowance = allowances.find(node, user);
-            return allowance != null && allowance.mayGrow();
+            return allowance != null && allowance.mayGrow;
         }
 
         @Override
         public boolean isCutOff(String node, @Nullable String user) {
             Allowance allowance = allowances.find(node, user);
-            return !reachable && (allowance == null || (allowance.binds() && allowance.places() == 0));
+            return !reachable && (allowance == null || (allowance.binds && allowance.places == 0));
         }
 
         @Override
         public String explain(String node, @Nullable String user) {
             Allowance allowance = allowances.find(node, user);
-            if (allowance == null || !allowance.binds()) {
+            if (allowance == null || !allowance.binds) {
                 return "";
             }
             String outlook = !reachable
                     ? " and gets no more while " + store + " is unreachable."
                     : granting
-                            ? "; all together have " + allowance.totalOpen() + " open."
+                            ? "; all together have " + allowance.totalOpen + " open."
                             : " and gets no more until the others have reported to " + store + " again.";
-            return " The caps are shared by " + instances + " instance(s), of which this one has " + allowance.places()
-                    + " of " + allowance.cap() + " places" + outlook;
+            return " The caps are shared by " + instances + " instance(s), of which this one has " + allowance.places
+                    + " of " + allowance.cap + " places" + outlook;
         }
 
         @Override

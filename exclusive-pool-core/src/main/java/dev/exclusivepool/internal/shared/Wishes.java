@@ -32,18 +32,17 @@ final class Wishes {
             } else {
                 waitersOnNode.merge(
                         allowance.node,
-                        Math.max(0, Math.min(need.lacking(), allowance.reach() - need.wanted())),
+                        Math.max(0, Math.min(need.lacking, allowance.reach() - need.wanted)),
                         Long::sum);
             }
         });
         Set<Allowance> deferred = latecomers(needs, nodes);
         Map<Allowance, Wish> wishes = new HashMap<>();
         needs.forEach((allowance, need) -> {
-            long waiters = allowance.user == null ? waitersOnNode.getOrDefault(allowance.node, 0L) : need.lacking();
-            long wanted =
-                    allowance.user == null ? Math.min(need.wanted() + waiters, need.usable()) : need.wanted() + waiters;
+            long waiters = allowance.user == null ? waitersOnNode.getOrDefault(allowance.node, 0L) : need.lacking;
+            long wanted = allowance.user == null ? Math.min(need.wanted + waiters, need.usable) : need.wanted + waiters;
             // A queue may be due a place by a rule that is not repeated here, and would wait for it for ever.
-            long welcome = Math.max(need.welcome() + waiters, need.blocking() ? need.held() + 1L : 0);
+            long welcome = Math.max(need.welcome + waiters, need.blocking ? need.held + 1L : 0);
             wishes.put(allowance, new Wish(need, wanted, welcome, deferred.contains(allowance)));
         });
         return wishes;
@@ -57,14 +56,13 @@ final class Wishes {
         Map<String, Integer> ahead = new HashMap<>();
         Set<Allowance> late = new HashSet<>();
         needs.entrySet().stream()
-                .filter(each -> each.getValue().waitingSince() != Scheduler.NEVER
-                        && each.getValue().open() == 0)
-                .sorted(Comparator.comparingLong(each -> each.getValue().waitingSince()))
+                .filter(each -> each.getValue().waitingSince != Scheduler.NEVER && each.getValue().open == 0)
+                .sorted(Comparator.comparingLong(each -> each.getValue().waitingSince))
                 .map(Map.Entry::getKey)
                 .forEach(user -> {
                     Allowance node = requireNonNull(nodes.get(user.node));
-                    long most = (node.binds() ? 2L * node.cap() : 0) + SPARE_CANDIDATES;
-                    if (ahead.merge(user.node, 1, Integer::sum) > most && user.places() == 0) {
+                    long most = (node.binds ? 2L * node.cap : 0) + SPARE_CANDIDATES;
+                    if (ahead.merge(user.node, 1, Integer::sum) > most && user.places == 0) {
                         late.add(user);
                     }
                 });

@@ -41,7 +41,7 @@ final class Books {
     /** Whether an event has failed halfway, which only a test of that may cause. */
     static boolean wereDamaged(Limiter limiter) {
         EngineLock lock = limiter.registry.engine.lock;
-        return lock.get(() -> limiter.registry.repairs() > 0 || lock.takeDamage());
+        return lock.get(() -> limiter.registry.repairs > 0 || lock.takeDamage());
     }
 
     static int usersRemembered(Limiter limiter) {
@@ -62,20 +62,20 @@ final class Books {
         return engine.lock.get(() -> {
             StringBuilder text = new StringBuilder(" " + limiter.caps());
             for (PoolParts parts : limiter.registry.pools()) {
-                text.append("%n a pool holds %d of %d".formatted(parts.pool.maximum.held(), parts.pool.maximum.cap()));
+                text.append("%n a pool holds %d of %d".formatted(parts.pool.maximum.held, parts.pool.maximum.cap));
                 engine.slots
                         .of(parts.pool)
                         .forEach(slot -> text.append("%n  %s@%s %s"
-                                .formatted(slot.user(), slot.node(), slot.isFree() ? "FREE" : slot.phase())));
+                                .formatted(slot.user(), slot.node(), slot.isFree() ? "FREE" : slot.phase)));
                 engine.queues
                         .of(parts.pool)
                         .forEach(queue -> text.append("%n  %d wait for %s on %s with %s, since %d ms"
                                 .formatted(
-                                        queue.size(),
+                                        queue.size,
                                         queue.user.name,
                                         queue.group.describe(),
-                                        engine.lines.placeRank(queue),
-                                        (engine.lock.now() - queue.head().since()) / 1_000_000)));
+                                        engine.order.placeRank(queue),
+                                        (engine.lock.now() - queue.head().since) / 1_000_000)));
             }
             return text.toString();
         });
@@ -90,35 +90,33 @@ final class Books {
         engine.slots.all().forEach(this::count);
         registry.pools().forEach(this::audit);
         for (Limit limit : limits) {
-            require(limit.held() == held.getOrDefault(limit, 0), "held has drifted under " + limit.kind);
-            require(limit.open() == open.getOrDefault(limit, 0), "open has drifted under " + limit.kind);
+            require(limit.held == held.getOrDefault(limit, 0), "held has drifted under " + limit.kind);
+            require(limit.open == open.getOrDefault(limit, 0), "open has drifted under " + limit.kind);
             anyWantsReturns |= limit.isOver();
         }
         require(
-                engine.lock.wantsReturns() == anyWantsReturns,
+                engine.lock.wantsReturns == anyWantsReturns,
                 anyWantsReturns ? "returns are not watched" : "returns are watched in vain");
         return faults;
     }
 
     private void count(Slot slot) {
-        boolean holds = slot.phase() != Slot.Phase.CLOSING;
+        boolean holds = slot.phase != Slot.Phase.CLOSING;
         User owner = engine.slots.ownerOf(slot);
-        require(List.of(owner.slots()).contains(slot) == holds, "a user's slots have drifted");
+        require(List.of(owner.slots).contains(slot) == holds, "a user's slots have drifted");
         require(
                 slot.user().equals(owner.name)
-                        && (owner.name.equals(slot.place.user().user)
-                                || (owner.isProber && Capacity.MONITORS.equals(slot.place.user().user))),
+                        && (owner.name.equals(slot.place.user.user)
+                                || (owner.isProber && Capacity.MONITORS.equals(slot.place.user.user))),
                 "a slot is counted for another user");
-        require(!slot.isFree() || (slot.phase() == Slot.Phase.OPEN && slot.retiring() == null), "free but unusable");
+        require(!slot.isFree() || (slot.phase == Slot.Phase.OPEN && slot.retiring == null), "free but unusable");
         require(!slot.isFree() || !slot.place.isOver(), "a connection is free above a limit");
-        require(
-                !slot.isWithEngine() || slot.phase() != Slot.Phase.OPEN || owner.isProber,
-                "the engine has kept a slot");
-        require(limits.contains(slot.place.user()) && limits.contains(slot.place.node), "a slot's limit is forgotten");
-        for (Limit limit : List.of(slot.place.user(), slot.place.node, slot.pool.maximum)) {
+        require(!slot.isWithEngine() || slot.phase != Slot.Phase.OPEN || owner.isProber, "the engine has kept a slot");
+        require(limits.contains(slot.place.user) && limits.contains(slot.place.node), "a slot's limit is forgotten");
+        for (Limit limit : List.of(slot.place.user, slot.place.node, slot.pool.maximum)) {
             if (slot.place.isUnder(limit)) {
                 held.merge(limit, holds ? 1 : 0, Integer::sum);
-                open.merge(limit, slot.phase() == Slot.Phase.PLANNED ? 0 : 1, Integer::sum);
+                open.merge(limit, slot.phase == Slot.Phase.PLANNED ? 0 : 1, Integer::sum);
             }
         }
     }
@@ -127,46 +125,46 @@ final class Books {
         Pool pool = parts.pool;
         Set<RouteQueue> queues = engine.queues.of(pool);
         anyWantsReturns |=
-                !queues.isEmpty() || pool.stage() == Pool.Stage.DRAINING || (pool.isSuspended() && !pool.isShutdown());
-        require(pool.waiting() == queues.stream().mapToInt(RouteQueue::size).sum(), "the pool's waiters have drifted");
+                !queues.isEmpty() || pool.stage == Pool.Stage.DRAINING || (pool.suspended && !pool.isShutdown());
+        require(pool.waiting == queues.stream().mapToInt(each -> each.size).sum(), "the pool's waiters have drifted");
         for (PoolNodes.Entry entry : parts.nodes.entries()) {
             require(
-                    entry.node().slots()
+                    entry.node().slots
                             == engine.slots.of(pool).stream()
-                                    .filter(slot -> slot.node == entry.node() && slot.place.isHeld())
+                                    .filter(slot -> slot.node == entry.node() && slot.place.held)
                                     .count(),
                     "a node's slots have drifted");
         }
         for (User user : parts.users.all()) {
             int waiting =
-                    engine.queues.of(user).stream().mapToInt(RouteQueue::size).sum();
+                    engine.queues.of(user).stream().mapToInt(each -> each.size).sum();
             require(
-                    user.waiting() == waiting && user.admitted() <= waiting && (waiting == 0 || user.admitted() > 0),
+                    user.waiting == waiting && user.admitted <= waiting && (waiting == 0 || user.admitted > 0),
                     "a user's waiters have drifted");
             require(
-                    user.slots().length + waiting > 0
+                    user.slots.length + waiting > 0
                             || user == parts.users.defaultUser
                             || parts.profiles.asksDirectory(user.key),
                     "an unused user stays");
         }
         for (Slot slot : engine.slots.of(pool)) {
             User owner = engine.slots.ownerOf(slot);
-            require(!slot.place.isHeld() || parts.users.find(owner.key) == owner, "a slot's user is forgotten");
+            require(!slot.place.held || parts.users.find(owner.key) == owner, "a slot's user is forgotten");
         }
         queues.forEach(queue -> audit(parts, queue));
     }
 
     private void audit(PoolParts parts, RouteQueue queue) {
         User user = queue.user;
-        require(queue.size() > 0 && parts.users.find(user.key) == user, "a queue is empty, or its user is forgotten");
+        require(queue.size > 0 && parts.users.find(user.key) == user, "a queue is empty, or its user is forgotten");
         require(
-                queue.promised() >= 0
-                        && queue.promised()
+                queue.promised >= 0
+                        && queue.promised
                                 <= engine.slots.of(user.pool).stream()
                                         .filter(engine.queues::isPromised)
                                         .count(),
                 "promised has drifted");
-        if (!queue.isNeedy() || user.profile() == null) {
+        if (!queue.isNeedy() || user.profile == null) {
             return;
         }
         for (Slot slot : engine.slots.ofLogin(user, queue.group)) {
@@ -181,7 +179,7 @@ final class Books {
                     || !engine.placement.admits(node, user)) {
                 continue;
             }
-            require(engine.lines.placeRank(queue) != null, "a needy queue stands in no line");
+            require(engine.order.placeRank(queue) != null, "a needy queue stands in no line");
             Limit full = parts.diagnosis.blocker(user, node);
             require(
                     full != null
@@ -194,7 +192,7 @@ final class Books {
                 require(
                         !slot.isFree()
                                 || !slot.place.isUnder(full)
-                                || engine.lock.now() - slot.returnedAt() <= 2 * Fairness.TURN,
+                                || engine.lock.now() - slot.returnedAt <= 2 * Fairness.TURN,
                         "capacity is stranded under " + full.kind);
             }
         }

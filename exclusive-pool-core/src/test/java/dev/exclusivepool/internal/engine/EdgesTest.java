@@ -109,7 +109,7 @@ class EdgesTest extends Simulation {
     }
 
     @Test
-    void aTenantsTaskEndsWhenTheStoreCannotGrantItAPlace() {
+    void aTaskOnItsOwnLoginEndsWhenTheStoreCannotGrantItAPlace() {
         limiter.takePlacesFrom(new CapSource() {
             @Override
             public int places(String node, String user, int cap, int open) {
@@ -122,8 +122,11 @@ class EdgesTest extends Simulation {
             }
         });
         caps(4, 2);
-        var pool = barePool(b ->
-                b.defaultUser("app", "secret").sharedLogin(true).count(2).connectionTimeout(Duration.ofSeconds(3)));
+        var pool = barePool(b -> b.defaultUser("app", "secret")
+                .sharedLogin(true)
+                .user("new", "secret")
+                .count(2)
+                .connectionTimeout(Duration.ofSeconds(3)));
         var task = query(pool, Route.user("new"), 0);
         pass(3300);
         assertThat(failureOf(task).reason()).isEqualTo(Reason.CONNECTION_TIMEOUT);

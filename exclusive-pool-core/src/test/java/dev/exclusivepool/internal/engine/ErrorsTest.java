@@ -59,7 +59,7 @@ class ErrorsTest extends Simulation {
         assertThatThrownBy(() -> engine.lock.run(() -> {
                     Slot slot = engine.slots.all().iterator().next();
                     engine.slots.all().forEach(Slot::tryTake);
-                    engine.capacity.reserve(slot.place.user(), slot.pool.maximum);
+                    engine.capacity.reserve(slot.place.user, slot.pool.maximum);
                     throw new OutOfMemoryError("injected");
                 }))
                 .isInstanceOf(OutOfMemoryError.class);

@@ -12,7 +12,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The order in which queues are served. */
-final class Lines {
+final class QueueOrder {
     private static final Object ALL = new Object();
 
     private record Sharers(NodeGroup group, Profile.Login login) {}
@@ -41,7 +41,7 @@ final class Lines {
     @GuardedBy(HELD)
     private long tickets;
 
-    Lines(Placement placement) {
+    QueueOrder(Placement placement) {
         this.placement = placement;
     }
 
@@ -51,8 +51,7 @@ final class Lines {
         long ticket = queue.ticketFor(stake.holds(), ++tickets);
         Profile.Login login = queue.user.sharedLogin();
         if (login != null) {
-            forHandOvers.put(
-                    new Sharers(queue.group, login), queue, Fairness.forHandOver(stake, queue.round(), ticket));
+            forHandOvers.put(new Sharers(queue.group, login), queue, Fairness.forHandOver(stake, queue.round, ticket));
         } else {
             forHandOvers.remove(queue);
         }
@@ -149,7 +148,7 @@ final class Lines {
     @GuardedBy(HELD)
     double earliestRound(double round) {
         for (Sharers line : forHandOvers.keys()) {
-            round = Math.min(round, requireNonNull(forHandOvers.first(line)).round());
+            round = Math.min(round, requireNonNull(forHandOvers.first(line)).round);
         }
         return round;
     }
