@@ -35,7 +35,6 @@ final class Borrowing {
         this.tracesLeaks = !pool.settings.timeouts().leakThreshold().isZero();
     }
 
-    /** Waits at most the connection timeout. */
     Slot borrowAgain(Route route, Object key, @Nullable String node, long waited) {
         PoolNodes.Entry entry = node == null ? null : parts.nodes.find(node);
         NodeGroup group =

@@ -25,6 +25,11 @@ public interface CapSource {
         return false;
     }
 
+    /** Whether another place is on its way, though it may take as long as another instance's query. */
+    default boolean expectsPlace(String node, @Nullable String user) {
+        return false;
+    }
+
     /** Whether the instance has no place, and cannot expect one. */
     default boolean isCutOff(String node, @Nullable String user) {
         return false;

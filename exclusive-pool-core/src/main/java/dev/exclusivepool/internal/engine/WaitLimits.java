@@ -125,6 +125,9 @@ final class WaitLimits {
             if (full == null || lock.now() - waiter.since < (full.granted < full.cap ? OTHER_INSTANCES_ANSWER : tick)) {
                 return Set.of();
             }
+            if (full.granted < full.cap && engine.capacity.source.expectsPlace(full.node, full.user)) {
+                return Set.of();
+            }
             for (Slot slot : engine.slots.under(full)) {
                 if (engine.slots.ownerOf(slot).isProber && node.watched) {
                     continue;

@@ -299,6 +299,17 @@ public final class SharedBudget implements SharedLimiter {
         }
 
         @Override
+        public boolean expectsPlace(String node, @Nullable String user) {
+            Allowance allowance = allowances.find(node, user);
+            if (allowance == null || !allowance.binds || warned) {
+                return false;
+            }
+            // The store takes a place from an instance that has two more.
+            boolean belowShare = allowance.cap - allowance.places > (instances - 1L) * (allowance.places + 1L);
+            return !reachable || !granting || allowance.mayGrow || belowShare;
+        }
+
+        @Override
         public boolean isCutOff(String node, @Nullable String user) {
             Allowance allowance = allowances.find(node, user);
             return !reachable && (allowance == null || (allowance.binds && allowance.places == 0));

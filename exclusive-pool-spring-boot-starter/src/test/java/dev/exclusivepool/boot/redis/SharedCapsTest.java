@@ -13,7 +13,9 @@ import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.Task;
 import dev.exclusivepool.boot.redis.Fleet.Instance;
+import dev.exclusivepool.internal.engine.FakeCluster;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.PeakMonitor;
 import dev.exclusivepool.testing.RedisServer;
@@ -21,11 +23,14 @@ import dev.exclusivepool.testing.Server;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
+import org.awaitility.Awaitility;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -457,5 +462,35 @@ class SharedCapsTest {
                 .toArray(byte[][]::new);
         Object reply = client.execute((RedisConnection connection) -> connection.execute(name, bytes));
         return reply instanceof byte[] text ? client.getStringSerializer().deserialize(text) : String.valueOf(reply);
+    }
+
+    @SideBySide
+    @Test
+    void nestedBorrowsWaitForAPlaceThatAnotherInstancesSlowQueryHolds() throws Exception {
+        Instance slow = fleet.start(redis.port(), Caps.of(6, 6));
+        Instance nesting = fleet.start(redis.port(), Caps.of(6, 6));
+        CountDownLatch holding = new CountDownLatch(6);
+        CountDownLatch finish = new CountDownLatch(1);
+        var queries =
+                slow.pool.submitAll(Route.open(), Collections.<Task<FakeCluster.Connection, Boolean>>nCopies(4, c -> {
+                    holding.countDown();
+                    return finish.await(1, TimeUnit.MINUTES);
+                }));
+        var requests =
+                nesting.pool.submitAll(Route.open(), Collections.<Task<FakeCluster.Connection, String>>nCopies(2, c -> {
+                    holding.countDown();
+                    holding.await();
+                    return nesting.pool.execute(FakeCluster.Connection::node);
+                }));
+
+        // Longer than a deadlock under a shared cap is left alone.
+        Awaitility.await()
+                .during(Duration.ofMillis(2500))
+                .atMost(Duration.ofSeconds(20))
+                .until(() -> nesting.pool.counts().waiting() == 2 && holding.getCount() == 0);
+        finish.countDown();
+
+        assertThat(requests).allMatch(request -> request.join().equals("a"));
+        assertThat(queries).allMatch(query -> query.join());
     }
 }
