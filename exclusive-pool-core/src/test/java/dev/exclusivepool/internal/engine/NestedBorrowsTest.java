@@ -9,10 +9,15 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.node.Duties;
+import dev.exclusivepool.internal.node.NodeAccess;
+import dev.exclusivepool.internal.node.NodeLayout;
+import dev.exclusivepool.internal.node.NodePolicy;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.time.Duration;
 import java.util.List;
 import java.util.Random;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
@@ -21,6 +26,8 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -117,6 +124,58 @@ class NestedBorrowsTest {
         for (int user = 0; user < 5 && !sharedLogin; user++) {
             assertThat(cluster.peak("u" + user + "@a")).isLessThanOrEqualTo(3);
         }
+    }
+
+    private PoolSettings.Builder settings() {
+        return PoolSettings.builder()
+                .limiter(limiter)
+                .defaultUser("app", "x")
+                .allowUnrouted(true)
+                .credentialsProvider(user -> new Credentials(user, "x"))
+                .minimumPoolSize(1)
+                .maximumPoolSize(20)
+                .connectionTimeout(Duration.ofSeconds(5));
+    }
+
+    private NodeAccess openWatched(int cap, PoolSettings.Builder settings) throws Exception {
+        limiter.update(old -> Caps.of(cap, cap));
+        AtomicReference<NodeAccess> access = new AtomicReference<>();
+        pool = TaskPool.open(cluster, settings.nodes("a").build(), new NodePolicy() {
+            @Override
+            public Duties decide(NodeLayout layout, Predicate<String> isOut) {
+                return new Duties(List.of("a"), List.of(), Set.of(), Set.of("a"), "");
+            }
+
+            @Override
+            public void start(NodeAccess started) {
+                access.set(started);
+            }
+        });
+        access.get().ask("a", session -> 1).get();
+        return access.get();
+    }
+
+    @Test
+    void aNodesMonitorHidesNoDeadlock() throws Exception {
+        openWatched(4, settings());
+        CountDownLatch holding = new CountDownLatch(3);
+
+        inParallel(3, thread -> () -> request("u" + thread, "u" + thread, holding));
+
+        assertThat(failures).singleElement().asString().contains("to end a deadlock");
+        assertThat(cluster.peak("a")).isEqualTo(4);
+    }
+
+    @Test
+    void noPlaceIsKeptThatTheMonitorWouldHaveToGiveUp() throws Exception {
+        NodeAccess access = openWatched(2, settings().connectionTimeout(Duration.ofMillis(500)));
+        Object monitor = access.ask("a", session -> session).get();
+        request("u0", "u0", new CountDownLatch(0));
+
+        pool.execute(Route.user("u0"), c -> c.query(Duration.ofMillis(300)));
+
+        assertThat((Object) access.ask("a", session -> session).get()).isSameAs(monitor);
+        assertThat(failures).singleElement().asString().contains("already holds a connection");
     }
 
     @Test

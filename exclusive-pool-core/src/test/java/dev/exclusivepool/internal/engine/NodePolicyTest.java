@@ -3,6 +3,7 @@ package dev.exclusivepool.internal.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import dev.exclusivepool.Caps;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
@@ -127,6 +128,20 @@ class NodePolicyTest extends Simulation {
         open(1);
         assertThatIllegalArgumentException().isThrownBy(() -> caps(1, 1)).withMessageContaining("must be at least 2");
         assertThat(limiter.caps().perNode()).isEqualTo(2);
+    }
+
+    @Test
+    void aNodeWithACapOfOneIsNotAdded() {
+        limiter.update(old -> Caps.of(2, 1).withNodeCap("d", 1));
+        var pool = open(1);
+
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> pool.addNode("d"))
+                .withMessageContaining("must be at least 2");
+        assertThat(pool.nodes()).doesNotContainKey("d");
+
+        pool.addNode("e");
+        assertThat(pool.nodes()).containsKey("e");
     }
 
     @Test
