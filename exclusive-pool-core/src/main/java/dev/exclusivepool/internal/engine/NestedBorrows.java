@@ -115,7 +115,9 @@ final class NestedBorrows {
             }
             toClose.add(idle);
         }
-        if (!pool.maximum.keepsReserve() || !agenda.requestCredentials(queue.user, lock.now())) {
+        // Another pool may be the one that keeps the node's place back.
+        boolean hasReserve = pool.maximum.keepsReserve() || node.limit.keepsReserve();
+        if (!hasReserve || !agenda.requestCredentials(queue.user, lock.now())) {
             return false;
         }
         for (Slot slot : toClose) {

@@ -179,6 +179,20 @@ class NestedBorrowsTest {
     }
 
     @Test
+    void thePlaceThatOnePoolKeepsServesAnothersSecondBorrowsToo() throws Exception {
+        open(8, 2, 8, false);
+        CountDownLatch holding = new CountDownLatch(2);
+        inParallel(2, thread -> () -> request("u0", "u0", holding));
+        assertThat(failures).hasSize(1);
+
+        try (var other = TaskPool.open(cluster, settings().build())) {
+            Route user = Route.user("u1");
+            String node = other.execute(user, first -> other.execute(user, Connection::node));
+            assertThat(node).isEqualTo("a");
+        }
+    }
+
+    @Test
     void nestingThatNeverFindsALimitFullCostsNoCapacity() throws Exception {
         open(8, 3, 8, true);
         request("u0", "u0", new CountDownLatch(0));
