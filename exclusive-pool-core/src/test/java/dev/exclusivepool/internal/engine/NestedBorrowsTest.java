@@ -5,6 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Credentials;
+import dev.exclusivepool.CredentialsProvider;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
@@ -26,7 +27,9 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
@@ -190,6 +193,31 @@ class NestedBorrowsTest {
             String node = other.execute(user, first -> other.execute(user, Connection::node));
             assertThat(node).isEqualTo("a");
         }
+    }
+
+    @Test
+    void waitingForCredentialsToFillTheKeptPlaceIsNoDeadlock() throws Exception {
+        limiter.update(old -> Caps.of(8, 3));
+        AtomicBoolean slow = new AtomicBoolean();
+        CredentialsProvider vault = user -> {
+            LockSupport.parkNanos(slow.get() ? TimeUnit.MILLISECONDS.toNanos(500) : 0);
+            return new Credentials(user, "x");
+        };
+        pool = TaskPool.open(cluster, settings().credentialsProvider(vault).build());
+        CountDownLatch holding = new CountDownLatch(3);
+        inParallel(3, thread -> () -> request("u0", "u0", holding));
+        assertThat(failures).hasSize(1);
+
+        CyclicBarrier both = new CyclicBarrier(2, () -> slow.set(true));
+        Route user = Route.user("u1");
+        inParallel(2, thread -> () -> pool.execute(user, first -> {
+            // Long enough for the pool to ask for the credentials again.
+            first.query(Duration.ofMillis(1200));
+            both.await();
+            return pool.execute(user, Connection::node);
+        }));
+
+        assertThat(cluster.peak("u1@a")).isEqualTo(3);
     }
 
     @Test
