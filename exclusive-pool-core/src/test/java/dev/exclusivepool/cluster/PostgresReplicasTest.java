@@ -8,7 +8,10 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.UserProfile;
+import dev.exclusivepool.internal.jdbc.db.RoleQuery;
+import dev.exclusivepool.internal.jdbc.db.postgres.PostgresRole;
 import dev.exclusivepool.internal.jdbc.handle.Handle;
+import dev.exclusivepool.internal.node.Reading.Log;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import dev.exclusivepool.testing.ReplicaSet;
@@ -123,6 +126,22 @@ class PostgresReplicasTest extends ReplicasContract {
         }
         assertThat(source.pool().nodes().get(left.node()).lag()).isNull();
         set.rejoin(left);
+    }
+
+    /** Until the pool has seen the promotion, it compares these answers with the former primary's. */
+    @Test
+    void whatAPromotedStandbyWritesItselfDoesNotCountAsReplayed() throws Exception {
+        SqlServer standby = set.standbys().get(0);
+        var query = (RoleQuery.WithPositions) PostgresRole.queries(false).get(0);
+        try (Connection connection = standby.admin()) {
+            query.read(connection);
+            set.promote(standby);
+            Log promoted = query.replayed(connection);
+
+            standby.execute("insert into numbers (n) values (" + nextNumber() + ")");
+
+            assertThat(query.replayed(connection)).isEqualTo(promoted);
+        }
     }
 
     @Test

@@ -57,12 +57,14 @@ public final class PostgresRole implements RoleQuery.WithPositions {
             select case when not pg_catalog.pg_is_in_recovery() then pg_catalog.pg_current_wal_insert_lsn() - '0/0' end,
                 pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot()), pg_catalog.txid_current_snapshot()::text""";
 
+    /** What a standby writes after its promotion is of another history, so it counts for nothing here. */
     private static final String REPLAYED = """
-            select case when pg_catalog.pg_is_in_recovery() then pg_catalog.pg_last_wal_replay_lsn()
-                    else pg_catalog.pg_current_wal_insert_lsn() end - '0/0',
-                pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()), ''""";
+            select pg_catalog.pg_last_wal_replay_lsn() - '0/0', case when pg_catalog.pg_is_in_recovery()
+                then pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()) end, ''""";
 
     private final String full;
+    /** As this connection's server last said. One that was merely made read-only has a log of its own. */
+    private boolean inRecovery;
 
     private PostgresRole(String frozen) {
         this.full = FULL.formatted(frozen);
@@ -84,7 +86,10 @@ public final class PostgresRole implements RoleQuery.WithPositions {
 
     @Override
     public Reading read(Connection connection) throws SQLException {
-        return ask(connection, full, PostgresRole::parse);
+        return ask(connection, full, row -> {
+            inRecovery = row.getBoolean("standby");
+            return parse(row);
+        });
     }
 
     @Override
@@ -94,7 +99,7 @@ public final class PostgresRole implements RoleQuery.WithPositions {
 
     @Override
     public Log replayed(Connection connection) throws SQLException {
-        return ask(connection, REPLAYED, PostgresRole::logOf);
+        return inRecovery ? ask(connection, REPLAYED, PostgresRole::logOf) : read(connection).log();
     }
 
     private static Log logOf(ResultSet row) throws SQLException {
