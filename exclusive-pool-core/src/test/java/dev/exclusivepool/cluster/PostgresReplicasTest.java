@@ -145,6 +145,21 @@ class PostgresReplicasTest extends ReplicasContract {
     }
 
     @Test
+    void aReadIsFreshThoughASetterTookItsConnectionLongBefore() throws Exception {
+        ExclusiveDataSource source = withReplicas();
+        try (Connection held = source.getConnection()) {
+            held.setReadOnly(true);
+            held.setSchema("public");
+            set.standbys().forEach(set::pauseReplay);
+            long number = nextNumber();
+            set.primary().execute("insert into numbers (n) values (" + number + ")");
+
+            assertThat(ClusterFixture.query(held, "select count(*) from numbers where n = " + number))
+                    .isEqualTo("1");
+        }
+    }
+
+    @Test
     void aHolderStopsWritingWhenThePrimaryIsRemoved() throws Exception {
         ExclusiveDataSource source = withReplicas();
         try (Connection held = source.getConnection()) {

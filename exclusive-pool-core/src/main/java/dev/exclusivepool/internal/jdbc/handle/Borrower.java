@@ -147,7 +147,8 @@ final class Borrower {
         }
         // A standby that was fresh enough for one read need not be for the next.
         return loan.isForReading
-                ? !isForReading(modes) || (holdsNothing ? loan.hasRun() : isUse && !loan.isBusy() && !loan.isFresh())
+                ? !isForReading(modes)
+                        || (holdsNothing ? isUse || loan.hasRun() : isUse && !loan.isBusy() && !loan.isFresh())
                 : isForReading(modes) && holdsNothing && !loan.hasRun();
     }
 
