@@ -210,12 +210,14 @@ class NestedBorrowsTest {
 
         CyclicBarrier both = new CyclicBarrier(2, () -> slow.set(true));
         Route user = Route.user("u1");
-        inParallel(2, thread -> () -> pool.execute(user, first -> {
-            // Long enough for the pool to ask for the credentials again.
-            first.query(Duration.ofMillis(1200));
-            both.await();
-            return pool.execute(user, Connection::node);
-        }));
+        inParallel(
+                2,
+                thread -> () -> pool.execute(user, first -> {
+                    // Long enough for the pool to ask for the credentials again.
+                    first.query(Duration.ofMillis(1200));
+                    both.await();
+                    return pool.execute(user, Connection::node);
+                }));
 
         assertThat(cluster.peak("u1@a")).isEqualTo(3);
     }

@@ -99,7 +99,9 @@ public final class PostgresRole implements RoleQuery.WithPositions {
 
     @Override
     public Log replayed(Connection connection) throws SQLException {
-        return inRecovery ? ask(connection, REPLAYED, PostgresRole::logOf) : read(connection).log();
+        return inRecovery
+                ? ask(connection, REPLAYED, PostgresRole::logOf)
+                : read(connection).log();
     }
 
     private static Log logOf(ResultSet row) throws SQLException {
