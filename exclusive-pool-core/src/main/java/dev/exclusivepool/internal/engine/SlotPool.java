@@ -27,6 +27,8 @@ import org.jspecify.annotations.Nullable;
 /** One pool, as the layers above the engine see it. */
 @SuppressWarnings("GuardedBy") // the lambdas run under the lock that they are given to
 public final class SlotPool {
+    public final UserGate gate;
+
     final PoolParts parts;
 
     private final Limiter limiter;
@@ -49,6 +51,7 @@ public final class SlotPool {
         this.limiter = given == null ? new Limiter(Caps.off()) : (Limiter) given;
         this.engine = limiter.registry.engine;
         this.lock = engine.lock;
+        this.gate = settings.users().directory() instanceof UserGate own ? own : new UserGate() {};
         this.pool = new Pool(lock, connector, settings);
         this.parts = new PoolParts(engine, pool, policy);
         this.router = new Router(pool, parts.profiles, parts.nodes, parts.users, () -> limiter.resolver);
@@ -124,7 +127,11 @@ public final class SlotPool {
     }
 
     private Object keyOf(Route ambient, @Nullable Credentials credentials) {
-        return credentials == null ? router.keyOf(ambient) : router.keyOf(ambient, credentials);
+        Object key = credentials == null ? router.keyOf(ambient) : router.keyOf(ambient, credentials);
+        if (key instanceof String name) {
+            gate.admit(name);
+        }
+        return key;
     }
 
     /** Lends only a connection that was opened with these very credentials, unless they are the shared login's. */
@@ -147,7 +154,7 @@ public final class SlotPool {
      * Whether a borrow would only have to wait its turn: the user is known, and has a sound connection to wait for. It takes no lock, and throws what {@link #borrow} would throw at once.
      */
     public boolean canServe(Route ambient) {
-        return borrowing.canServe(ambient, router.keyOf(ambient));
+        return borrowing.canServe(ambient, keyOf(ambient, null));
     }
 
     /** Has a shutdown wait, within its grace, for work that holds no connection just now. It is asked at each tick. */
@@ -157,7 +164,7 @@ public final class SlotPool {
 
     public Destination resolve(Route route) {
         Route complete = router.complete(route);
-        Object key = router.keyOf(complete);
+        Object key = keyOf(complete, null);
         return router.destination(complete, key, router.groupOf(complete, key));
     }
 

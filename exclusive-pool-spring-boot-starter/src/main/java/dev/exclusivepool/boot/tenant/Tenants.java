@@ -124,11 +124,19 @@ public final class Tenants {
                 && profile(tenant) == null;
         NavigableMap<String, Throwable> failures = run(List.of(tenant), 1, it -> {
             createSchema(it);
-            if (migration != null) {
-                gate.migrate(it, migration);
+            try {
+                if (migration != null) {
+                    gate.migrate(it, migration);
+                }
+            } catch (Throwable failure) {
+                // A tenant that is merely busy must not be put out of service by a repeated call.
+                if (!gotNoConnection(failure)) {
+                    gate.keepOut(it);
+                }
+                throw failure;
             }
         });
-        if (unlisted || !failures.isEmpty()) {
+        if (unlisted) {
             dataSource.pool().evict(tenant);
         }
         if (failures.get(tenant) instanceof IllegalArgumentException badName) {
@@ -186,7 +194,7 @@ public final class Tenants {
             failures.remove(name);
         }
         failures.forEach((name, failure) -> {
-            dataSource.pool().evict(name);
+            gate.keepOut(name);
             log.error("Tenant '{}' is not served, because its migration failed", name, failure);
         });
         if (!names.isEmpty() && failures.size() == names.size()) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 import static org.springframework.test.util.ReflectionTestUtils.invokeMethod;
 
 import dev.exclusivepool.Route;
@@ -22,6 +23,7 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -32,6 +34,7 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
+import javax.sql.DataSource;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -173,10 +176,88 @@ class TenantLifecycleTest {
                     .hasRootCauseInstanceOf(TenantUnavailableException.class);
 
             postgres.execute("update " + prefix + "b.note set body = 'mended'");
-            tenants.create("b");
+            FutureTask<?> retry = new FutureTask<>(() -> tenants.create("b"), null);
+            try (Connection blocker = postgres.admin()) {
+                blocker.setAutoCommit(false);
+                blocker.createStatement().execute("lock " + prefix + "b.note");
+                new Thread(retry).start();
+                await().until(() -> postgres.running("set not null") == 1);
+                assertThatThrownBy(() -> ask(app, "b", "select 1"))
+                        .hasRootCauseInstanceOf(TenantUnavailableException.class)
+                        .cause()
+                        .hasMessageStartingWith("Tenant 'b' is not served");
+            }
+            retry.get();
 
             assertThat(tenants.unavailable()).isEmpty();
             assertThat(ask(app, "b", "select body from note")).containsExactly("mended");
+        }
+    }
+
+    @Test
+    void aTenantsStatementTimeoutBoundsItsWorkButNotItsMigration() throws Exception {
+        try (var app = bySchema(postgres)
+                .set(migrations("flyway", "select pg_sleep(1.5)"))
+                .set("exclusive.pool.users[0].name=a", "exclusive.pool.users[0].statement-timeout=1s")
+                .start()) {
+            assertThatThrownBy(() -> ask(app, "a", "select pg_sleep(20)")).hasStackTraceContaining("cancel");
+        }
+    }
+
+    @Test
+    void aBusyTenantStaysInServiceWhenARepeatedCreateGetsNoConnection() throws Exception {
+        try (var app = bySchema(postgres)
+                .set(migrations("flyway", "create table note (body text)"), "exclusive.pool.connection-timeout=2s")
+                .set("exclusive.pool.users=a", "realtime.pool.users[0].name=a", "realtime.pool.users[0].max-pool-size=2")
+                .set("exclusive.pool.hold=until-close")
+                .start()) {
+            try (Connection one = Route.user("a").call(app.getBean(DataSource.class)::getConnection)) {
+                assertThatThrownBy(() -> app.getBean(Tenants.class).create("a")).isInstanceOf(TenantsException.class);
+            }
+            assertThat(ask(app, "a", "select count(*) from note")).containsExactly("0");
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"flyway", "liquibase"})
+    void theNextStartResumesTheMigrationOfAKilledProcess(String tool) throws Exception {
+        String key = migrations(
+                tool,
+                "create table note (body text)",
+                "insert into note values ('once'); select pg_advisory_xact_lock(4711)");
+        try (Connection blocker = postgres.admin()) {
+            blocker.createStatement().execute("select pg_advisory_lock(4711)");
+            Process first = new ProcessBuilder(
+                            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                            "-XX:TieredStopAtLevel=1",
+                            "-cp",
+                            System.getProperty("java.class.path"),
+                            Instance.class.getName(),
+                            "exclusive.pool.url=" + postgres.url(),
+                            "exclusive.pool.user-id=app",
+                            "exclusive.pool.password=pw",
+                            "exclusive.pool.shared-login.schema=" + prefix + "{user}",
+                            "exclusive.pool.users=a",
+                            key)
+                    .redirectErrorStream(true)
+                    .redirectOutput(folder.resolve("first.log").toFile())
+                    .start();
+            try {
+                await().atMost(2, TimeUnit.MINUTES).until(() -> !first.isAlive() || postgres.running("4711") == 1);
+                assertThat(first.isAlive()).as(Files.readString(folder.resolve("first.log"))).isTrue();
+            } finally {
+                first.destroyForcibly().waitFor();
+            }
+        }
+
+        try (var app = bySchema(postgres).set(key).start()) {
+            assertThat(ask(app, "a", "select body from note")).containsExactly("once");
+        }
+    }
+
+    static final class Instance {
+        public static void main(String[] settings) {
+            TestApp.plain().set(settings).start().close();
         }
     }
 

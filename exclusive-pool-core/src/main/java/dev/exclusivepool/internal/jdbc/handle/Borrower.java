@@ -191,7 +191,7 @@ final class Borrower {
                 usable = session.cleaner.catchUp(chosen);
                 if (usable) {
                     lender.loans.increment();
-                    session.limitStatements(lease.statementTimeout());
+                    session.limitStatements(lender.slots.gate.waivesTimeout() ? null : lease.statementTimeout());
                     Loan loan = new Loan(handle, session, lease, chosen, reading);
                     loan.isExplicitReplica = asksForReplica();
                     loan.isUnrouted = unrouted && !chosen.hasUser();
