@@ -132,6 +132,7 @@ class IsolationTest {
             create function x() returns setof text language plpgsql security definer as $$ begin return query execute 'select body from note'; end $$ | select x() | SECURITY DEFINER
             create table y (org text) partition by list (org); alter table y enable row level security; create policy p on y using (OWN); create table x partition of y default | table x | Partition
             create table x (org text); create function f() returns setof x language sql as 'table x' | select * from f() | It uses f
+            alter table note alter org set default current_setting('app.tenant'); create function x() returns void language sql security definer as 'update note set gone = true' | select x() | SECURITY DEFINER
             create table x (org text); create view v with (security_invoker) as table x      | table v         | It uses v
             create table x (org text)                                   | do $$ begin delete from x; end $$    | but no policy
             """)
@@ -154,6 +155,8 @@ class IsolationTest {
     @ValueSource(
             strings = {
                 "create table x (body text, gone boolean)",
+                "alter table note alter org set default current_setting('app.tenant'); create table x ();"
+                        + " create function add(text) returns void language sql security definer as 'insert into note (body) values ($1)'",
                 "create view x with (security_invoker = on) as table note",
                 "create view x as select * from note where OWN",
                 "create view x as table note; alter view x owner to keeper",

@@ -41,6 +41,7 @@ final class PostgresCatalog {
      *
      * <p>Besides the graph's own letters, {@code p} is a policy's expression, {@code c} a column with what a policy compares
      * it to, and {@code y} a type with its operators, casts and checks, which run only where a value of it appears.
+     * A routine that may do more to a table than insert given values uses {@code q}.
      */
     private static final String DEFINITIONS = """
             WITH policy AS (
@@ -122,6 +123,8 @@ final class PostgresCatalog {
                 ELSE 'doubt' END, pg_catalog.replace(prosrc, ' ' || nspname || '.', ' own.')
               FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = prolang
                 JOIN pg_catalog.pg_namespace n ON n.oid = pronamespace WHERE p.oid >= 16384
+            UNION ALL SELECT 'f' || proname, 'uses', 'q' FROM pg_catalog.pg_proc WHERE oid >= 16384
+              AND (prosrc !~* 'insert' OR prosrc ~* $r$\\m(from|update|merge|table|execute)\\M$r$)
             UNION ALL SELECT 'f' || proname, 'constant', NULL FROM pg_catalog.pg_proc WHERE oid >= 16384 AND provolatile = 'i'
             UNION ALL SELECT key, 'varies', NULL FROM pg_catalog.unnest(ARRAY['fcurrent_setting', 'fcurrent_user',
               'fpg_has_role', 'fcurrent_schema', 'fcurrent_schemas', 'rcurrent_user', 'rcurrent_role', 'ruser',

@@ -257,7 +257,11 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
         if (hasOwnRoles()) {
             tenant.add("srole");
         }
-        Set<String> filtering = graph.leadingTo(tenant, Graph::passesRows);
+        // A column's default or a trigger that reads the tenant filters nothing, but is all that an insert needs.
+        Set<String> filtering = graph.leadingTo(tenant, key -> Graph.passesRows(key) && !key.startsWith(Graph.WRITE));
+        graph.leadingTo(tenant, Graph::passesRows).stream()
+                .filter(key -> key.startsWith(Graph.CALL) && !graph.usedBy(key).contains("q"))
+                .forEach(filtering::add);
         if (hasOwnRoles()) {
             tenant.addAll(ROLE_KEYS);
             // In a routine that runs as its owner, the current user is not the tenant.
