@@ -88,11 +88,12 @@ public final class Exposures {
                 facts.add(new Fact(Kind.EXPOSED, fact.key, fact.schema, "", Set.of(), problem));
             }
         });
+        Predicate<String> spreads = followed.or(key -> key.startsWith(Graph.TRUNCATE));
         for (Fact fact : facts) {
             if (fact.kind != Kind.SUSPECT && fact.kind != Kind.REMARK) {
                 Stream<String> altering =
                         Stream.ofNullable(fact.kind == Kind.FALLS_THROUGH ? Graph.ALTER + fact.key.substring(1) : null);
-                Stream.concat(graph.leadingTo(List.of(fact.key), followed).stream(), altering)
+                Stream.concat(graph.leadingTo(List.of(fact.key), spreads).stream(), altering)
                         .forEach(key -> reached.computeIfAbsent(key, first -> new ArrayList<>(1))
                                 .add(fact));
             }

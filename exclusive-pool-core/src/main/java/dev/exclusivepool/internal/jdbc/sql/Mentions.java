@@ -15,6 +15,7 @@ import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -26,7 +27,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record Mentions(List<Name> names, @Nullable String doubt) {
     private static final Pattern IN_QUOTED_CODE = Pattern.compile(
-            "(?i)\\b(?:from|join|update|into)\\s++(?:only\\s++)?(?:[\\w\"%]++\\.)?\"?(\\w++)|\\b(\\w++)\\(");
+            "(?i)\\b(?:from|join|(update|into|delete\\s++from))\\s++(?:only\\s++)?(?:[\\w\"%]++\\.)?\"?(\\w++)"
+                    + "|\\btruncate\\s++(?!o[nr]\\b)([\\w\\s.,\"]++)|\\b(\\w++)\\s*+\\(");
 
     /**
      * One use of a name.
@@ -58,10 +60,17 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
 
     /** The keys that code inside literals seems to use. */
     static Stream<String> inQuotedCode(String text) {
-        return IN_QUOTED_CODE
-                .matcher(text)
-                .results()
-                .map(found -> Graph.fold(found.group(1) != null ? READ + found.group(1) : CALL + found.group(2)));
+        return IN_QUOTED_CODE.matcher(text).results().flatMap(Mentions::keysOf).map(Graph::fold);
+    }
+
+    private static Stream<String> keysOf(MatchResult found) {
+        String table = found.group(2);
+        if (table != null) {
+            return found.group(1) == null ? Stream.of(READ + table) : Stream.of(READ + table, WRITE + table);
+        }
+        return found.group(3) == null
+                ? Stream.of(CALL + found.group(4))
+                : Stream.of(found.group(3).split("\\W+")).map(name -> TRUNCATE + name);
     }
 
     /** A statement, or what stands in a pair of parentheses. */

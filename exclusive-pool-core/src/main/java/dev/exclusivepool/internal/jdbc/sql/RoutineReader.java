@@ -30,6 +30,7 @@ final class RoutineReader {
     private final Set<String> names = new HashSet<>(Set.of(""));
 
     private final Set<String> calls = new HashSet<>();
+    private final Set<String> truncated = new HashSet<>();
     private final Set<String> declared = new HashSet<>(Set.of("new"));
     private String command = "";
     /** Of the current token in its statement. */
@@ -50,6 +51,7 @@ final class RoutineReader {
         reader.readAll();
         int effects = reader.effects | (lexer.unterminated() || lexer.hidesCode() ? DOUBT : 0);
         reader.calls.forEach(name -> uses.accept(Graph.CALL + name));
+        reader.truncated.forEach(name -> uses.accept(Graph.TRUNCATE + name));
         for (String name : reader.names) {
             uses.accept(Graph.READ + name);
             if ((effects & MAY_WRITE) != 0) {
@@ -133,6 +135,9 @@ final class RoutineReader {
         if (SqlLexer.isName(token)) {
             String name = SqlLexer.nameOf(token);
             names.add(name);
+            if (command.equals("truncate")) {
+                truncated.add(name);
+            }
             if (command.equals("call") || (previous.equals(".") && syntax.has(ATTRIBUTE_CALLS))) {
                 calls.add(name);
             }

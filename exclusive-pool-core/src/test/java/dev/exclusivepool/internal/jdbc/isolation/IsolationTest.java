@@ -133,6 +133,7 @@ class IsolationTest {
             create table y (org text) partition by list (org); alter table y enable row level security; create policy p on y using (OWN); create table x partition of y default | table x | Partition
             create table x (org text); create function f() returns setof x language sql as 'table x' | select * from f() | It uses f
             alter table note alter org set default current_setting('app.tenant'); create function x() returns void language sql security definer as 'update note set gone = true' | select x() | SECURITY DEFINER
+            create table x (org text); GUARD; create policy p on x using (OWN) with check (true) | do $$ begin insert into x values ('b'); end $$ | Policy p
             create table x (org text); create view v with (security_invoker) as table x      | table v         | It uses v
             create table x (org text)                                   | do $$ begin delete from x; end $$    | but no policy
             """)
@@ -215,9 +216,17 @@ class IsolationTest {
 
     @Test
     void aTenantCannotTruncateWhatAllShare() throws SQLException {
-        openBySetting();
+        server.execute("""
+                create table kind (id int primary key); alter table note add kind int references kind; create table own ();
+                create procedure wipe() language plpgsql as $$ begin truncate own, note; end $$""");
+        openBySetting("kind");
 
         assertRefused("a", "truncate table note", "Use DELETE");
+        assertRefused("a", "truncate kind cascade", "Use DELETE");
+        assertRefused("a", "call wipe()", "Use DELETE");
+        assertRefused("a", "do $$ begin call wipe (); end $$", "Use DELETE");
+        assertRefused("a", "do $$ begin truncate own, public.note; end $$", "Use DELETE");
+        run(Route.user("a"), "truncate own", "do $$ begin truncate own; perform from note; end $$");
         assertThat(ask("b", NOTES)).isEqualTo("of b");
     }
 

@@ -153,6 +153,8 @@ final class PostgresCatalog {
             UNION ALL SELECT 'w' || a.relname, 'uses', 'w' || b.relname
               FROM follows JOIN pg_catalog.pg_class a ON a.oid = first JOIN pg_catalog.pg_class b ON b.oid = next
               WHERE a.relkind IN ('r', 'p', 'f')
+            UNION ALL SELECT 't' || a.relname, 'uses', 't' || b.relname FROM pg_catalog.pg_constraint
+              JOIN pg_catalog.pg_class a ON a.oid = confrelid JOIN pg_catalog.pg_class b ON b.oid = conrelid
             UNION ALL SELECT 'w' || relname, 'draws', NULL FROM pg_catalog.pg_sequence
               JOIN pg_catalog.pg_depend ON classid = 'pg_catalog.pg_class'::regclass AND objid = seqrelid
               JOIN pg_catalog.pg_class c ON c.oid = refobjid WHERE deptype = 'i'""";
