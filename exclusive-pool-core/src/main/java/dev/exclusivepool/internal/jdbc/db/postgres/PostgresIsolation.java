@@ -84,7 +84,9 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
               SELECT polrelid FROM policy WHERE keyed
               UNION SELECT attrelid FROM pg_attribute WHERE EXISTS (SELECT FROM policy) AND attrelid >= 16384 AND attnum > 0
                 AND ('c' || lower(attname) = ANY (${tenant keys})
-                  OR lower(attname) = ANY (${likely columns}) AND attrelid IN (SELECT polrelid FROM policy))
+                  OR lower(attname) = ANY (${likely columns}) AND (attrelid IN (SELECT polrelid FROM policy) OR attname IN (
+                    SELECT attname FROM policy JOIN pg_attribute ON attrelid = polrelid
+                    WHERE keyed AND attname ~* 'tenant|_id$')))
               UNION SELECT inhrelid FROM pg_inherits JOIN held ON held.oid = inhparent
             ), tables AS (
               SELECT c.oid, relname, nspname, relnamespace, format('%I.%I', nspname, relname) AS name, relowner,
