@@ -135,6 +135,8 @@ class IsolationTest {
             alter table note alter org set default current_setting('app.tenant'); create function x() returns void language sql security definer as 'update note set gone = true' | select x() | SECURITY DEFINER
             create table x (org text); GUARD; create policy p on x using (OWN) with check (true) | do $$ begin insert into x values ('b'); end $$ | Policy p
             create table t (id int, slug text); create table y (tenant_id int); alter table y enable row level security; create policy p on y using (tenant_id = (select id from t where slug = current_setting('app.tenant'))); create table x (tenant_id int) | table x | but no policy
+            create table x (org text); GUARD; create policy q on x for select using (org is not null) | table x | Policy q
+            create table x (org text, gone date); GUARD; create policy p on x using (OWN); create policy q on x for select using (gone is null) | table x | Policy q
             create table x (org text); create view v with (security_invoker) as table x      | table v         | It uses v
             create table x (org text)                                   | do $$ begin delete from x; end $$    | but no policy
             """)
@@ -157,6 +159,7 @@ class IsolationTest {
     @ValueSource(
             strings = {
                 "create table x (body text, gone boolean)",
+                "create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x for select using (org is null)",
                 "alter table note alter org set default current_setting('app.tenant'); create table x ();"
                         + " create function add(text) returns void language sql security definer as 'insert into note (body) values ($1)'",
                 "create view x with (security_invoker = on) as table note",

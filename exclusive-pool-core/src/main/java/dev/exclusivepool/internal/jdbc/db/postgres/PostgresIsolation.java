@@ -119,7 +119,10 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
             ), applied AS (
               SELECT v.oid AS viewer, policy.*, NOT keyed AND key <> ALL (${setting keys})
                 AND nodes !~ '^[{]CONST [^[]*[[] (0 )+]' AND (key <> ALL (${role keys})
-                  OR polrelid NOT IN (SELECT polrelid FROM policy WHERE keyed)) AS blind
+                  OR polrelid NOT IN (SELECT polrelid FROM policy WHERE keyed))
+                AND NOT (part = 'r' AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = polrelid AND attnum::text =
+                    substring(nodes FROM '^[{]NULLTEST :arg [{]VAR [^{}]*:varattno ([0-9]+) [^{}]*[}] :nulltesttype 0')
+                  AND 'c' || lower(attname) = ANY (${tenant keys}))) AS blind
               FROM viewer v JOIN policy ON EXISTS (
                 SELECT FROM unnest(polroles) r WHERE CASE r WHEN 0 THEN true ELSE pg_has_role(v.oid, r, 'USAGE') END)
             ), unguarded (viewer, oid, use, problem) AS (
