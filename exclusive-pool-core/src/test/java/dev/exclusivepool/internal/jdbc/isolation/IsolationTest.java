@@ -219,6 +219,20 @@ class IsolationTest {
     }
 
     @Test
+    void anUnguardedChildOfAGuardedTableIsNamedButNotRefused() throws SQLException {
+        server.execute("alter table note add id serial unique; create table line (note int references note (id))");
+        openBySetting();
+
+        assertThat(pool.checkIsolation()).singleElement().asString().contains("public.line refers to rows of public.note");
+        run(Route.user("a"), "table line");
+
+        server.execute("""
+                alter table line enable row level security;
+                create policy own on line using (exists (select from note where id = line.note))""");
+        assertThat(pool.checkIsolation()).isEmpty();
+    }
+
+    @Test
     void aTenantCannotTruncateWhatAllShare() throws SQLException {
         server.execute("""
                 create table kind (id int primary key); alter table note add kind int references kind; create table own ();

@@ -170,6 +170,12 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)
               FROM applied JOIN unnest(${foreign keys}, ${foreign settings}) other (key, setting) USING (key)
                 JOIN pg_class c ON c.oid = polrelid JOIN common n ON n.oid = relnamespace WHERE viewer IN (SELECT oid FROM sample)
+            UNION SELECT 'SUSPECT', 'r' || c.relname, n.nspname, 0, NULL,
+                format('Table %I.%I refers to rows of %s, but has no policy, so all tenants see its rows. Give it one, or list'
+                  ' it in shared-objects', n.nspname, c.relname, name)
+              FROM tables t JOIN pg_constraint ON confrelid = t.oid JOIN pg_class c ON c.oid = conrelid
+                JOIN common n ON n.oid = c.relnamespace WHERE enabled AND NOT c.relrowsecurity AND NOT c.relispartition
+                AND c.oid IN (SELECT oid FROM usable EXCEPT SELECT oid FROM tables)
             UNION SELECT 'FALLS_THROUGH', 'r' || relname, nspname, 0, array_agg(tenant::text),
                 format('Other tenants have a table %2$I of their own, but for %3$s (first: %4$L) the name leads to %1$I.%2$I,'
                   ' which they would share. Give them the table, or take %1$I out of shared-login.schema',
