@@ -344,7 +344,7 @@ final class Loan {
             if (sql != null && isUnrouted) {
                 session.isolation.unrouted(sql);
             } else if (sql != null && tenant != null) {
-                session.isolation.asTenant(sql, tenant);
+                session.isolation.asTenant(sql, tenant, session.state.hasDefined());
             }
         } catch (SQLException e) {
             throw failed(e);

@@ -108,7 +108,8 @@ public final class Isolation {
             return schema != null ? schema : Objects.requireNonNullElse(connection.getCatalog(), "");
         }
 
-        public void asTenant(String sql, String tenant) throws SQLException {
+        /** {@code hasDefined}: whether this connection may have DDL that others do not see yet. */
+        public void asTenant(String sql, String tenant, boolean hasDefined) throws SQLException {
             if (source == null) {
                 return;
             }
@@ -123,6 +124,10 @@ public final class Isolation {
             Exposures exposures = log(reading != null ? reading : watch.readNow(dialect));
             for (Mentions.Name name : names) {
                 String problem = exposures.refusal(name, tenant);
+                if (problem != null && hasDefined) {
+                    exposures = watch.readOwn(dialect).exposures();
+                    problem = exposures.refusal(name, tenant);
+                }
                 if (problem != null) {
                     throw refusal(
                             PoolException.Reason.UNGUARDED,

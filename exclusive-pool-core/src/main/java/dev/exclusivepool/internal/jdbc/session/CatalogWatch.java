@@ -182,6 +182,11 @@ public final class CatalogWatch {
         }
     }
 
+    /** What this connection alone sees, with the DDL that it has not committed. */
+    public Reading readOwn(Dialect dialect) throws SQLException {
+        return read(dialect, false);
+    }
+
     private Reading read(Dialect dialect, boolean locked) throws SQLException {
         long start = clock.getAsLong();
         long changes = ddlCount();

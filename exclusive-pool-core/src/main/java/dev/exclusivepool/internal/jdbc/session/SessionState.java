@@ -234,6 +234,10 @@ public final class SessionState {
         return reported != 0;
     }
 
+    public boolean hasDefined() {
+        return (ran & DEFINES) != 0;
+    }
+
     public void transactionEnded() {
         if ((ran & DEFINES) != 0) {
             watch.noteDefinition();

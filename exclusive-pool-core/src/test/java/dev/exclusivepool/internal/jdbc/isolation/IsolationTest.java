@@ -344,6 +344,9 @@ class IsolationTest {
                     migration,
                     "create table item (name text); insert into item values ('b')",
                     "alter table item add n int");
+            // This reading of the catalog is newer than the DDL, and does not show it.
+            assertThat(pool.checkIsolation()).hasSize(1);
+            Sql.run(migration, "update item set n = 1");
             migration.commit();
         }
         assertThat(ask("b", "select name from item")).isEqualTo("b");
