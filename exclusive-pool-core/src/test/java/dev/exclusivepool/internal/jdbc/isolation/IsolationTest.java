@@ -159,6 +159,7 @@ class IsolationTest {
     @ValueSource(
             strings = {
                 "create table x (body text, gone boolean)",
+                "create schema s_a; create table s_a.note (org text); create view x as table note; alter view x owner to keeper",
                 "create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x for select using (org is null)",
                 "alter table note alter org set default current_setting('app.tenant'); create table x ();"
                         + " create function add(text) returns void language sql security definer as 'insert into note (body) values ($1)'",

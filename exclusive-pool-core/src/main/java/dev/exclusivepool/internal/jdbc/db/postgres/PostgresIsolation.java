@@ -164,6 +164,8 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
             UNION SELECT 'OPEN', 'r' || relname, nspname, viewer, NULL, '' FROM tables JOIN (
                 SELECT viewer, oid FROM unguarded WHERE use = 'r' UNION SELECT viewer, oid FROM exempt
                 UNION SELECT 0, oid FROM tables) opened USING (oid) WHERE viewer IN (SELECT viewer FROM lender)
+                AND CASE viewer WHEN 0 THEN true ELSE has_any_column_privilege(viewer, oid, 'SELECT, INSERT, UPDATE')
+                  OR has_table_privilege(viewer, oid, 'DELETE') END
             UNION SELECT CASE WHEN usable THEN 'RUNS_AS' ELSE 'HIDDEN_RUNS_AS' END, key, nspname, viewer, NULL, problem FROM lender
             UNION SELECT CASE WHEN polrelid IN (SELECT polrelid FROM policy WHERE keyed) THEN 'REMARK' ELSE 'SUSPECT' END,
                 'r' || relname, nspname, 0, NULL,
