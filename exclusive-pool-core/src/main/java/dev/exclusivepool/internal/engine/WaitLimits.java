@@ -1,6 +1,5 @@
 package dev.exclusivepool.internal.engine;
 
-import java.util.Arrays;
 import static dev.exclusivepool.internal.engine.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
 
@@ -10,13 +9,13 @@ import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.Capacity.Limit;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.Stream;
 
 /** Ends the waits that would not end by themselves (promise 5). */
 final class WaitLimits {
@@ -122,13 +121,16 @@ final class WaitLimits {
         RouteQueue queue = requireNonNull(engine.queues.of(waiter));
         Set<Thread> holders = new HashSet<>();
         for (PoolNode node :
-queue.promised > 0 || queue.user.profile == null ? List.<PoolNode>of() : queue.group.nodes()) {
-// A limit whose kept place is empty waits only for a login to begin.
-Limit full = null;
-for (Limit limit : Arrays.asList(diagnosis.blocker(queue.user, node), node.limit, queue.user.pool.maximum)) {
-if (full == null && limit != null && limit.isExhausted()) { full = limit; }
-}
-if (full == null || lock.now() - waiter.since < (full.granted < full.cap ? OTHER_INSTANCES_ANSWER : tick)) {
+                queue.promised > 0 || queue.user.profile == null ? List.<PoolNode>of() : queue.group.nodes()) {
+            // A limit whose kept place is empty waits only for a login to begin.
+            Limit full = null;
+            for (Limit limit :
+                    Arrays.asList(diagnosis.blocker(queue.user, node), node.limit, queue.user.pool.maximum)) {
+                if (full == null && limit != null && limit.isExhausted()) {
+                    full = limit;
+                }
+            }
+            if (full == null || lock.now() - waiter.since < (full.granted < full.cap ? OTHER_INSTANCES_ANSWER : tick)) {
                 return Set.of();
             }
             if (full.granted < full.cap && engine.capacity.source.expectsPlace(full.node, full.user)) {

@@ -208,7 +208,10 @@ class TenantLifecycleTest {
     void aBusyTenantStaysInServiceWhenARepeatedCreateGetsNoConnection() throws Exception {
         try (var app = bySchema(postgres)
                 .set(migrations("flyway", "create table note (body text)"), "exclusive.pool.connection-timeout=2s")
-                .set("exclusive.pool.users=a", "realtime.pool.users[0].name=a", "realtime.pool.users[0].max-pool-size=2")
+                .set(
+                        "exclusive.pool.users=a",
+                        "realtime.pool.users[0].name=a",
+                        "realtime.pool.users[0].max-pool-size=2")
                 .set("exclusive.pool.hold=until-close")
                 .start()) {
             try (Connection one = Route.user("a").call(app.getBean(DataSource.class)::getConnection)) {
@@ -228,7 +231,8 @@ class TenantLifecycleTest {
         try (Connection blocker = postgres.admin()) {
             blocker.createStatement().execute("select pg_advisory_lock(4711)");
             Process first = new ProcessBuilder(
-                            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                            Path.of(System.getProperty("java.home"), "bin", "java")
+                                    .toString(),
                             "-XX:TieredStopAtLevel=1",
                             "-cp",
                             System.getProperty("java.class.path"),
@@ -244,7 +248,9 @@ class TenantLifecycleTest {
                     .start();
             try {
                 await().atMost(2, TimeUnit.MINUTES).until(() -> !first.isAlive() || postgres.running("4711") == 1);
-                assertThat(first.isAlive()).as(Files.readString(folder.resolve("first.log"))).isTrue();
+                assertThat(first.isAlive())
+                        .as(Files.readString(folder.resolve("first.log")))
+                        .isTrue();
             } finally {
                 first.destroyForcibly().waitFor();
             }

@@ -224,7 +224,10 @@ class IsolationTest {
         server.execute("alter table note add id serial unique; create table line (note int references note (id))");
         openBySetting();
 
-        assertThat(pool.checkIsolation()).singleElement().asString().contains("public.line refers to rows of public.note");
+        assertThat(pool.checkIsolation())
+                .singleElement()
+                .asString()
+                .contains("public.line refers to rows of public.note");
         run(Route.user("a"), "table line");
 
         server.execute("""
