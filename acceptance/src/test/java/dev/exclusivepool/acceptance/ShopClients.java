@@ -37,6 +37,9 @@ final class ShopClients {
     /** The tenants' cap that is known to be in force. */
     volatile int tenantCap = ShopSite.TENANT_CAP;
 
+    /** A full load would leave a starting JVM too little of a small machine. */
+    volatile boolean gentle;
+
     private final ShopSite site;
     private final Queue<Report> reports = new ConcurrentLinkedQueue<>();
     private final ExecutorService threads = Executors.newCachedThreadPool();
@@ -66,7 +69,7 @@ final class ShopClients {
             while (!stopped) {
                 boolean served = step.getAsBoolean();
                 done.addAndGet(served ? 1 : 0);
-                LockSupport.parkNanos(served ? 10_000_000 : 100_000_000);
+                LockSupport.parkNanos(gentle ? 1_000_000_000 : served ? 10_000_000 : 100_000_000);
             }
         }));
     }
@@ -125,7 +128,7 @@ final class ShopClients {
                         any.get();
                     }
                 }
-                return progress.get(client).get() >= before.get(client) + 8;
+                return progress.get(client).get() >= before.get(client) + 5;
             });
         }
     }

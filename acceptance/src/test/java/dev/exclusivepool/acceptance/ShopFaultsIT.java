@@ -100,7 +100,12 @@ class ShopFaultsIT {
         SqlServer primary = site.database.primary();
         SqlServer standby = site.database.standbys().get(0);
         switch (fault) {
-            case KILL_AN_INSTANCE -> instances.get(which).killAndStartAgain();
+            case KILL_AN_INSTANCE -> {
+                instances.get(which).kill();
+                clients.gentle = true;
+                instances.get(which).startAgain();
+                clients.gentle = false;
+            }
             // Well under the lease, after which an instance's connections no longer count.
             case PAUSE_AN_INSTANCE -> instances.get(which).pause(500 + random.nextInt(1500));
             case CRASH_THE_PRIMARY -> {

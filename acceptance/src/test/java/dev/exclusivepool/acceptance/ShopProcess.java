@@ -53,8 +53,11 @@ final class ShopProcess implements AutoCloseable {
         });
     }
 
-    void killAndStartAgain() throws IOException, InterruptedException {
+    void kill() throws InterruptedException {
         process.destroyForcibly().waitFor();
+    }
+
+    void startAgain() throws IOException {
         process = builder.start();
         awaitServing();
     }
