@@ -84,7 +84,7 @@ public interface Connector<C> {
      *     plain login if it names none, and the connection may pass from one to another
      * @param requestUpkeep has {@link Session#upkeep} called when the connection is next idle; it never blocks
      */
-    record Login(
+    public record Login(
             String node,
             String user,
             Credentials credentials,

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.exclusivepool.internal.engine.LogCapture;
-import dev.exclusivepool.internal.engine.Secrets;
+import dev.exclusivepool.internal.engine.runtime.Secrets;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.time.Duration;

@@ -6,7 +6,7 @@ import dev.exclusivepool.Caps;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.task.TaskPool;
 import dev.exclusivepool.task.Pools;
 import java.time.Duration;

@@ -6,11 +6,11 @@ import dev.exclusivepool.Caps;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.engine.Destination;
-import dev.exclusivepool.internal.engine.Failure;
-import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.engine.model.Destination;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.engine.SlotPool;
-import dev.exclusivepool.internal.engine.Waiter;
+import dev.exclusivepool.internal.engine.model.Waiter;
 import dev.exclusivepool.internal.task.TaskPool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
@@ -150,13 +150,13 @@ public final class ScaleBenchmark {
         }
 
         @Override
-        protected void granted(Lease lease) {
+        public void granted(Lease lease) {
             this.lease = lease;
             holders.add(this);
         }
 
         @Override
-        protected void refused(Failure failure) {
+        public void refused(Failure failure) {
             throw failure.toException();
         }
     }

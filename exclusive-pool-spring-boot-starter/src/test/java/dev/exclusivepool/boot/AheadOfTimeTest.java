@@ -70,8 +70,8 @@ class AheadOfTimeTest {
 
     @ParameterizedTest
     @CsvSource({
-        "dev.exclusivepool.internal.engine.Slot, state",
-        "dev.exclusivepool.internal.engine.Slot, marks",
+        "dev.exclusivepool.internal.engine.model.Slot, state",
+        "dev.exclusivepool.internal.engine.model.Slot, marks",
         "org.postgresql.jdbc.TypeInfoCache, pgNameToOid",
         "dev.exclusivepool.internal.task.Run, state",
         "org.postgresql.core.QueryExecutorBase, pgStream",

@@ -4,7 +4,7 @@ import com.xxdb.DBConnection;
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Connector.Place;
 import dev.exclusivepool.Session;
-import dev.exclusivepool.internal.engine.Secrets;
+import dev.exclusivepool.internal.engine.runtime.Secrets;
 import dev.exclusivepool.internal.task.Commits;
 import java.io.IOException;
 import java.net.InetAddress;

@@ -1,13 +1,31 @@
 package dev.exclusivepool.internal.engine;
 
-import static dev.exclusivepool.internal.engine.EngineLock.HELD;
+import dev.exclusivepool.internal.engine.model.BlockedCaller;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.user.Router;
+import dev.exclusivepool.internal.engine.model.Profile;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.user.Users;
+import dev.exclusivepool.internal.engine.model.Destination;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.life.PoolParts;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.user.UserLookUps;
+import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
-
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolObserver;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.engine.Waiter.Priority;
+import dev.exclusivepool.internal.engine.model.Waiter.Priority;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,5 +1,12 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.limit.CapSource;
+import dev.exclusivepool.internal.engine.report.Snapshots;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.life.PoolRegistry;
+import dev.exclusivepool.internal.engine.runtime.SystemScheduler;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.LimiterSnapshot;

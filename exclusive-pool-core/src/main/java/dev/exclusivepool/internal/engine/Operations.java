@@ -1,7 +1,21 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.SlotRecord;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.user.Router;
+import dev.exclusivepool.internal.engine.report.Snapshots;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.match.Slots;
+import dev.exclusivepool.internal.engine.runtime.Text;
+import dev.exclusivepool.internal.engine.life.PoolParts;
+import dev.exclusivepool.internal.engine.runtime.Failure;
 import static java.util.Objects.requireNonNull;
-
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException.Reason;

@@ -1,8 +1,20 @@
 package dev.exclusivepool.internal.engine;
 
-import static dev.exclusivepool.internal.engine.EngineLock.HELD;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.user.Profiles;
+import dev.exclusivepool.internal.engine.report.Snapshots;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Secrets;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Text;
+import dev.exclusivepool.internal.engine.life.PoolParts;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.life.PoolRegistry;
+import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
-
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.PoolException;

@@ -6,7 +6,7 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.UserProfile;
-import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.engine.SlotPool;
 import dev.exclusivepool.internal.jdbc.db.Databases;
 import dev.exclusivepool.internal.jdbc.db.JdbcUrl;

@@ -2,7 +2,7 @@ package dev.exclusivepool.internal.jdbc;
 
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.Connector.Refusal;
-import dev.exclusivepool.internal.engine.Secrets;
+import dev.exclusivepool.internal.engine.runtime.Secrets;
 import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.db.Refusals;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;

@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.exclusivepool.BudgetStore.Claim;
 import dev.exclusivepool.BudgetStore.Grant;
-import dev.exclusivepool.internal.engine.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -6,7 +6,7 @@ import dev.exclusivepool.BudgetStore.Grant;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.LimiterSnapshot;
 import dev.exclusivepool.internal.engine.BudgetAccess;
-import dev.exclusivepool.internal.engine.Need;
+import dev.exclusivepool.internal.engine.limit.Need;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;

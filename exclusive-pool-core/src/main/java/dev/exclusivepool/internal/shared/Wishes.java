@@ -2,8 +2,8 @@ package dev.exclusivepool.internal.shared;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.exclusivepool.internal.engine.Need;
-import dev.exclusivepool.internal.engine.Scheduler;
+import dev.exclusivepool.internal.engine.limit.Need;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;

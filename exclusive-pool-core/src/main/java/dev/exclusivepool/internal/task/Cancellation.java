@@ -3,7 +3,7 @@ package dev.exclusivepool.internal.task;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import dev.exclusivepool.internal.engine.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 
 /**
  * Stops a running task in rounds, repeated because a cancel can reach the server before the statement does. If the task

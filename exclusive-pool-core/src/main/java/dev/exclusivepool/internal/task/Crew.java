@@ -3,7 +3,7 @@ package dev.exclusivepool.internal.task;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.exclusivepool.PoolSnapshot;
-import dev.exclusivepool.internal.engine.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.util.Deque;
 import java.util.LinkedList;
 import java.util.function.Consumer;

@@ -7,7 +7,7 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import dev.exclusivepool.Shard;
-import dev.exclusivepool.internal.engine.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;

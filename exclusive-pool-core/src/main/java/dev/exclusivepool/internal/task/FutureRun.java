@@ -3,7 +3,7 @@ package dev.exclusivepool.internal.task;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import dev.exclusivepool.Task;
-import dev.exclusivepool.internal.engine.Destination;
+import dev.exclusivepool.internal.engine.model.Destination;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.CancellationException;

@@ -4,11 +4,11 @@ import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.Task;
-import dev.exclusivepool.internal.engine.Destination;
-import dev.exclusivepool.internal.engine.Failure;
-import dev.exclusivepool.internal.engine.Lease;
-import dev.exclusivepool.internal.engine.Scheduler;
-import dev.exclusivepool.internal.engine.Waiter;
+import dev.exclusivepool.internal.engine.model.Destination;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.model.Lease;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.model.Waiter;
 import dev.exclusivepool.internal.task.TaskLedger.Completion;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
@@ -83,14 +83,14 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
     }
 
     @Override
-    protected final void granted(Lease lease) {
+    public final void granted(Lease lease) {
         this.lease = lease;
         context.ledger.gotConnection();
         context.scheduler.execute(this);
     }
 
     @Override
-    protected final void refused(Failure failure) {
+    public final void refused(Failure failure) {
         refusal = failure;
         context.expire(this);
     }
@@ -162,12 +162,12 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         try {
             queued = new Waiter(context.slots.resolve(destination().route().onPrimary())) {
                 @Override
-                protected void granted(Lease primary) {
+                public void granted(Lease primary) {
                     Run.this.granted(primary);
                 }
 
                 @Override
-                protected void refused(Failure failure) {
+                public void refused(Failure failure) {
                     Run.this.refused(failure);
                 }
             };

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.task;
 
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
-import dev.exclusivepool.internal.engine.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.util.Collections;
 import java.util.EnumMap;
 import java.util.Map;

@@ -1,8 +1,9 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Lease;
+import dev.exclusivepool.internal.engine.model.Slot;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Route;

@@ -1,7 +1,19 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.limit.Capacity;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.life.PoolParts;
+import dev.exclusivepool.internal.engine.match.Fairness;
+import dev.exclusivepool.internal.engine.life.PoolRegistry;
 import dev.exclusivepool.NodeStatus;
-import dev.exclusivepool.internal.engine.Capacity.Limit;
+import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.limit.CapSource;
 import static org.assertj.core.api.Assertions.assertThat;
-
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolException.Reason;

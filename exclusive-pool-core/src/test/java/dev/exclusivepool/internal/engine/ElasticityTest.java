@@ -1,8 +1,8 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-
 import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Route;

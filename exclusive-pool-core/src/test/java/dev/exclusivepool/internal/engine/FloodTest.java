@@ -1,7 +1,9 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.model.Lease;
+import dev.exclusivepool.internal.engine.runtime.Failure;
 import static org.assertj.core.api.Assertions.assertThat;
-
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
@@ -20,17 +22,17 @@ class FloodTest extends Simulation {
         for (int i = 0; i < count; i++) {
             pool.slots().submit(List.of(new Waiter(pool.slots().resolve(Route.user(user))) {
                 @Override
-                boolean blocksThread() {
+                public boolean blocksThread() {
                     return true;
                 }
 
                 @Override
-                protected void granted(Lease lease) {
+                public void granted(Lease lease) {
                     clock.schedule(clock.now() + millis * 1_000_000, () -> lease.release(Session.Condition.REUSABLE));
                 }
 
                 @Override
-                protected void refused(Failure failure) {
+                public void refused(Failure failure) {
                     refusals.add(failure.reason());
                 }
             }));

@@ -1,8 +1,14 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.model.Lease;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.match.Fairness;
 import static dev.exclusivepool.Session.Condition.REUSABLE;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
 import dev.exclusivepool.Caps;
@@ -493,13 +499,13 @@ class InterleavingTest {
         }
 
         @Override
-        protected void granted(Lease lease) {
+        public void granted(Lease lease) {
             this.lease = lease;
             grants.incrementAndGet();
         }
 
         @Override
-        protected void refused(Failure failure) {
+        public void refused(Failure failure) {
             refusals.incrementAndGet();
         }
     }

@@ -1,5 +1,6 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashSet;

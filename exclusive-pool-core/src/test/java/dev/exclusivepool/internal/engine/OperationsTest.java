@@ -1,10 +1,10 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
-
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolObserver;

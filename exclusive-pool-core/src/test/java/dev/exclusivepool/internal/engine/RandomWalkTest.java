@@ -1,8 +1,8 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
-
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.CredentialsProvider;
 import dev.exclusivepool.PoolException;

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
-
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.match.Dispatcher;
 import static org.assertj.core.api.Assertions.assertThat;
-
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;

@@ -1,10 +1,10 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 import static org.awaitility.Awaitility.await;
-
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException;

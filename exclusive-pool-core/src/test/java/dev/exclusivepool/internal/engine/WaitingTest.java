@@ -1,9 +1,9 @@
 package dev.exclusivepool.internal.engine;
 
+import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 import static org.awaitility.Awaitility.await;
-
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.Bottleneck;

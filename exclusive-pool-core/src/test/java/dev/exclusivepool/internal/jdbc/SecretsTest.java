@@ -2,7 +2,7 @@ package dev.exclusivepool.internal.jdbc;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.exclusivepool.internal.engine.Secrets;
+import dev.exclusivepool.internal.engine.runtime.Secrets;
 import java.util.List;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;

@@ -5,7 +5,7 @@ import dev.exclusivepool.CredentialsProvider;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.UserDirectory;
 import dev.exclusivepool.UserProfile;
-import dev.exclusivepool.internal.engine.UserGate;
+import dev.exclusivepool.internal.engine.user.UserGate;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Queue;

@@ -6,7 +6,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.boot.tenant.TenantUnavailableException;
-import dev.exclusivepool.internal.engine.UnknownUserException;
+import dev.exclusivepool.internal.engine.runtime.UnknownUserException;
 import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
 import dev.exclusivepool.internal.task.Commits;
 import jakarta.servlet.FilterChain;

@@ -2,7 +2,7 @@ package dev.exclusivepool.internal.jdbc.db;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.exclusivepool.internal.engine.Secrets;
+import dev.exclusivepool.internal.engine.runtime.Secrets;
 import java.net.URLDecoder;
 import java.util.ArrayList;
 import java.util.HashMap;

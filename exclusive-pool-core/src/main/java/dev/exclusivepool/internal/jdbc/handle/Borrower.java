@@ -3,7 +3,7 @@ package dev.exclusivepool.internal.jdbc.handle;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.engine.model.Lease;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Objects;

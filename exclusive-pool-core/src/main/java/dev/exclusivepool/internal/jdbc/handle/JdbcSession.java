@@ -4,7 +4,7 @@ import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
-import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.Link;
 import dev.exclusivepool.internal.jdbc.db.ReadCommits;

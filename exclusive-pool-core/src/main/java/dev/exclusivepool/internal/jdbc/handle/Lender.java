@@ -3,7 +3,7 @@ package dev.exclusivepool.internal.jdbc.handle;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.engine.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import dev.exclusivepool.internal.engine.SlotPool;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.isolation.Isolation;

@@ -14,7 +14,7 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session.Condition;
-import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.jdbc.db.Setting;
 import dev.exclusivepool.internal.jdbc.role.RoleWatch;
 import dev.exclusivepool.internal.jdbc.sql.Effects;

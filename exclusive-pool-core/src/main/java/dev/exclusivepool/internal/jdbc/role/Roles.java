@@ -3,7 +3,7 @@ package dev.exclusivepool.internal.jdbc.role;
 import dev.exclusivepool.Connector.Login;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.internal.engine.Lease;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.EqualSites;
