@@ -33,7 +33,6 @@ final class AheadOfTime implements RuntimeHintsRegistrar {
     /** Ours with fields that are updated atomically, and others' that keep what the pool needs behind no getter. */
     private static final List<String> PRIVATE_FIELDS = List.of(
             "dev.exclusivepool.internal.engine.model.Slot",
-            "dev.exclusivepool.internal.task.Run",
             "org.hibernate.id.enhanced.SequenceStyleGenerator",
             "org.hibernate.id.enhanced.TableGenerator",
             "org.postgresql.core.QueryExecutorBase",

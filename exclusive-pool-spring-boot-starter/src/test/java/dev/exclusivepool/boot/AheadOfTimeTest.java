@@ -73,7 +73,6 @@ class AheadOfTimeTest {
         "dev.exclusivepool.internal.engine.model.Slot, state",
         "dev.exclusivepool.internal.engine.model.Slot, marks",
         "org.postgresql.jdbc.TypeInfoCache, pgNameToOid",
-        "dev.exclusivepool.internal.task.Run, state",
         "org.postgresql.core.QueryExecutorBase, pgStream",
         "org.postgresql.core.v3.QueryExecutorImpl, lockedFor",
         "org.springframework.orm.jpa.AbstractEntityManagerFactoryBean, entityManagerInitializer"

@@ -64,7 +64,6 @@ final class FanOut<C, T extends @Nullable Object> {
 
     List<T> run() {
         context.admit(runs);
-        Commits.note();
         while (true) {
             synchronized (this) {
                 if (unfinished == 0 && !over) {

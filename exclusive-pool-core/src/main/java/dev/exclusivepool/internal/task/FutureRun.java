@@ -11,6 +11,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /** A submitted task, with its future and its timeout. */
@@ -54,7 +55,7 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
 
     @Override
     boolean hasCallbacks() {
-        return future.getNumberOfDependents() > future.waiters;
+        return future.getNumberOfDependents() > future.waiters.get();
     }
 
     @Override
@@ -99,45 +100,36 @@ final class FutureRun<C, T extends @Nullable Object> extends Run<C, T> {
     /** Whoever ends the future, as {@code cancel}, {@code orTimeout} and {@code completeOnTimeout} do, stops the task too. */
     final class TaskFuture extends CompletableFuture<T> {
         /** A thread that only waits counts as a dependent too, but waking it cannot block. */
-        private volatile int waiters;
+        private final AtomicInteger waiters = new AtomicInteger();
 
         @Override
         public T get() throws InterruptedException, ExecutionException {
-            int counted = countWaiter(isDone() ? 0 : 1);
+            waiters.incrementAndGet();
             try {
                 return super.get();
             } finally {
-                countWaiter(-counted);
+                waiters.decrementAndGet();
             }
         }
 
         @Override
         public T get(long time, TimeUnit unit) throws InterruptedException, ExecutionException, TimeoutException {
-            int counted = countWaiter(isDone() ? 0 : 1);
+            waiters.incrementAndGet();
             try {
                 return super.get(time, unit);
             } finally {
-                countWaiter(-counted);
+                waiters.decrementAndGet();
             }
         }
 
         @Override
         public T join() {
-            int counted = countWaiter(isDone() ? 0 : 1);
+            waiters.incrementAndGet();
             try {
                 return super.join();
             } finally {
-                countWaiter(-counted);
+                waiters.decrementAndGet();
             }
-        }
-
-        private int countWaiter(int change) {
-            if (change != 0) {
-                synchronized (FutureRun.this) {
-                    waiters += change;
-                }
-            }
-            return change;
         }
 
         @Override

@@ -11,7 +11,6 @@ import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import dev.exclusivepool.internal.engine.model.Waiter;
 import dev.exclusivepool.internal.task.TaskLedger.Completion;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,15 +22,6 @@ import org.jspecify.annotations.Nullable;
  * holder.
  */
 abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runnable {
-    private static final int WAITING = 0;
-    private static final int RUNNING = 1;
-    private static final int RETURNED = 2;
-    private static final int DECIDED = 4;
-
-    @SuppressWarnings("rawtypes") // a class literal has no type arguments
-    private static final AtomicIntegerFieldUpdater<Run> STATE =
-            AtomicIntegerFieldUpdater.newUpdater(Run.class, "state");
-
     final TaskContext<C> context;
     private final Task<C, T> task;
     private final @Nullable Completion submittedFrom = TaskLedger.completing();
@@ -40,16 +30,14 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
     /** What stands in a queue for it. */
     private volatile Waiter queued = this;
 
-    /** The stage, plus DECIDED once the outcome is. Atomic, so that a task that nobody stops needs no monitor. */
-    @SuppressWarnings("UnusedVariable") // through STATE
-    private volatile int state;
-
     // Written by whoever decides, and published by the last of them.
     private @Nullable T result;
     private @Nullable Throwable failure;
     private volatile boolean hasOutcome;
 
-    // For a task that is stopped while it runs. Guarded by this, which is never held while anything blocks.
+    // Guarded by this, which is never held while anything blocks.
+    private boolean begun;
+    private boolean decided;
     private @Nullable Thread runner;
     private boolean cancelling;
     private boolean reclaimed;
@@ -132,23 +120,20 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
             thrown = e;
             returned(e);
         }
-        boolean beingCancelled = ran && !STATE.compareAndSet(this, RUNNING, RETURNED);
-        if (beingCancelled) {
-            synchronized (this) {
-                runner = null;
-            }
+        synchronized (this) {
+            runner = null;
         }
         Thread.interrupted(); // It was meant for the task, and must not disturb the clean-up.
         Throwable unclean = TaskContext.reclaim(session);
         spoilIf(unclean instanceof Error);
         thrown = thrown == null ? unclean : thrown;
-        boolean decides = (ran || thrown != null) && (decide() & DECIDED) == 0;
+        boolean decides = (ran || thrown != null) && decide();
         if (decides) {
             returned(thrown);
             setOutcome(thrown == null ? TaskOutcome.SUCCEEDED : TaskOutcome.FAILED, value, thrown);
         }
 
-        if (!beingCancelled || markReclaimed()) {
+        if (markReclaimed()) {
             context.giveBack(held, spoilt);
         }
         if (decides && !leaveToCallbackThread()) {
@@ -177,19 +162,17 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
         }
     }
 
-    private boolean begin() {
-        runner = Thread.currentThread(); // published by the change of state
-        return STATE.compareAndSet(this, WAITING, RUNNING);
+    private synchronized boolean begin() {
+        begun = !decided;
+        runner = begun ? Thread.currentThread() : null;
+        return begun;
     }
 
-    /** Returns the state before. */
-    private int decide() {
-        while (true) {
-            int before = state;
-            if (STATE.compareAndSet(this, before, before | DECIDED)) {
-                return before;
-            }
-        }
+    /** True for the first caller only. The task cannot begin after that. */
+    private synchronized boolean decide() {
+        boolean first = !decided;
+        decided = true;
+        return first;
     }
 
     private void setOutcome(TaskOutcome outcome, @Nullable T value, @Nullable Throwable thrown) {
@@ -222,21 +205,20 @@ abstract class Run<C, T extends @Nullable Object> extends Waiter implements Runn
     }
 
     private boolean decideToStop(TaskOutcome outcome, Reason reason) {
-        int before = decide();
-        if ((before & DECIDED) != 0) {
+        if (!decide()) {
             return false;
         }
         Throwable why;
         try {
-            why = reason.toFailure(before != WAITING);
+            why = reason.toFailure(begun);
         } catch (Throwable e) {
             why = e;
         }
         while (true) {
             try {
-                if (before == RUNNING) {
+                if (begun) {
                     context.scheduler.execute(new Cancellation(this, context.scheduler));
-                } else if (before == WAITING) {
+                } else {
                     context.slots.withdraw(queued);
                 }
                 break;

@@ -55,7 +55,7 @@ final class TaskContext<C> {
             Lease lease;
             try {
                 lease = slots.borrowForTask(destination);
-                for (int tries = 0; !slots.admits(lease, destination.route()) && tries == 0; tries++) {
+                if (!slots.admits(lease, destination.route())) {
                     lease.release(lease.session().condition());
                     lease = slots.borrowForTask(
                             slots.resolve(destination.route().onPrimary()));
@@ -108,6 +108,7 @@ final class TaskContext<C> {
             ledger.end(runs.size());
             throw refused;
         }
+        Commits.note();
     }
 
     /** Has {@link Run#expired} called soon, on another thread. */

@@ -24,7 +24,7 @@ final class TaskLedger {
 
     private final Scheduler scheduler;
 
-    /** Side by side, so that the end of a task fetches one cache line from another core and not three. */
+    /** One array: its first use allocates, and an array for outcomes alone could first be used on a full heap. */
     private final AtomicLongArray counts = new AtomicLongArray(OUTCOMES + TaskOutcome.values().length);
 
     /** Replaced under this. */

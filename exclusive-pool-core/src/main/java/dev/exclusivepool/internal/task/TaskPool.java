@@ -110,7 +110,6 @@ public final class TaskPool<C> implements ExclusivePool<C> {
             Route route, Task<C, T> task, @Nullable Duration timeout) {
         FutureRun<C, T> run = new FutureRun<>(context, slots.resolve(route), task, timeout);
         context.admit(List.of(run));
-        Commits.note();
         run.startTimer();
         return run;
     }
@@ -156,7 +155,6 @@ public final class TaskPool<C> implements ExclusivePool<C> {
         List<CompletableFuture<T>> futures =
                 runs.stream().<CompletableFuture<T>>map(run -> run.future).toList();
         context.admit(runs);
-        Commits.note();
         for (int i = 0; i < runs.size(); i++) {
             runs.get(i).startTimer();
         }
