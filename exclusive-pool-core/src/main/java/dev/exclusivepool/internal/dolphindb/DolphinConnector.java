@@ -57,7 +57,7 @@ public final class DolphinConnector implements Connector<DBConnection> {
     @Override
     public Session<DBConnection> open(Login login) throws IOException {
         Wire wire = new Wire(Address.parse(login.node()), options.ssl(), options.compress(), options.python(), false);
-        requireNotAvoided(wire.node());
+        requireNotAvoided(wire.node);
         boolean opened = false;
         try {
             DolphinSession.Facts facts = wire.call(login.timeout(), client -> {
@@ -84,7 +84,7 @@ public final class DolphinConnector implements Connector<DBConnection> {
         Socket socket = wire.connect(login.timeout());
         if (socket instanceof SSLSocket secure) {
             ServerIdentity.verify(
-                    secure.getSession(), wire.node(), options.trust().get());
+                    secure.getSession(), wire.node, options.trust().get());
         }
         Credentials credentials = login.credentials();
         if (!credentials.userId().isEmpty() && !credentials.password().isEmpty()) {
@@ -110,7 +110,7 @@ public final class DolphinConnector implements Connector<DBConnection> {
         } catch (IOException e) {
             // The client quotes the whole script, which may hold a password, so the cause is left out too.
             String reply = String.valueOf(e.getMessage()).replace(" script: " + script, "");
-            throw failedLogin(client, "The initial script failed on " + wire.node() + ": " + reply);
+            throw failedLogin(client, "The initial script failed on " + wire.node + ": " + reply);
         }
     }
 
@@ -121,11 +121,11 @@ public final class DolphinConnector implements Connector<DBConnection> {
 
     /** One round trip, which fails unless the node is ready for work. */
     boolean requireReady(Wire wire) throws IOException {
-        requireNotAvoided(wire.node());
+        requireNotAvoided(wire.node);
         try {
             if (wire.call(client -> client.run("isNodeInitialized", List.of())) instanceof BasicBoolean ready
                     && !ready.getBoolean()) {
-                throw new Wire.NotSent(wire.node() + " is still starting");
+                throw new Wire.NotSent(wire.node + " is still starting");
             }
         } catch (Wire.NotSent e) {
             throw e;
@@ -214,8 +214,7 @@ public final class DolphinConnector implements Connector<DBConnection> {
             return settings.nodes().sites();
         }
         LentConnection lent = (LentConnection) connection;
-        if (!(lent.wire().call(settings.timeouts().login(), client -> client.run(LIVE_NODES))
-                instanceof Vector nodes)) {
+        if (!(lent.wire.call(settings.timeouts().login(), client -> client.run(LIVE_NODES)) instanceof Vector nodes)) {
             throw new IOException("The cluster did not answer " + LIVE_NODES + " with a list of nodes");
         }
         canFailOver = settings.nodes().highAvailability() && nodes.rows() > 1;

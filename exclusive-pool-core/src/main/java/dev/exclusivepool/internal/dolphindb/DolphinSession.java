@@ -22,8 +22,8 @@ final class DolphinSession implements Session<DBConnection> {
 
     private final DolphinConnector connector;
     private final Login login;
-    private final Wire wire;
-    private final Facts facts;
+    final Wire wire;
+    final Facts facts;
 
     /** Keeps {@link #close} from giving the place away while a cancelling connection is using it. */
     private final ReentrantLock ending = new ReentrantLock();
@@ -153,25 +153,17 @@ final class DolphinSession implements Session<DBConnection> {
         IOException told = failure;
         if (!wire.isUsable()) {
             told = new IOException(
-                    "The connection to " + wire.node() + " broke off. The script may have run, and is not sent again: "
+                    "The connection to " + wire.node + " broke off. The script may have run, and is not sent again: "
                             + failure.getMessage(),
                     failure);
             // An interrupt closes a virtual thread's socket, and leaves the job running.
             if (Thread.currentThread().isInterrupted()) {
                 jobAbandoned = true;
             }
-        } else if (connector.blamesNode(wire.node(), failure, script)) {
+        } else if (connector.blamesNode(wire.node, failure, script)) {
             nodeUnfit = true;
         }
         return (IOException) Secrets.scrub(told, List.of(login.credentials().password()));
-    }
-
-    Wire wire() {
-        return wire;
-    }
-
-    Facts facts() {
-        return facts;
     }
 
     /** Read at login, because the client forgets them with its socket. */

@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * table's schema and a block reader, go through it too.
  */
 final class LentConnection extends DetachedConnection {
+    final Wire wire;
     private final DolphinSession session;
     private volatile @Nullable Supplier<String> refusal;
     private volatile Supplier<String> cancellation = () -> "The task was cancelled or timed out";
@@ -28,6 +29,7 @@ final class LentConnection extends DetachedConnection {
 
     LentConnection(DolphinSession session) {
         this.session = session;
+        this.wire = session.wire;
     }
 
     /** Lets whoever knows the task's timeout say why it was cancelled. */
@@ -43,10 +45,6 @@ final class LentConnection extends DetachedConnection {
         if (refusal == null) {
             refusal = () -> "This connection has gone back to the pool";
         }
-    }
-
-    Wire wire() {
-        return session.wire();
     }
 
     boolean hasUnreadBlocks() {
@@ -68,7 +66,7 @@ final class LentConnection extends DetachedConnection {
     private <T extends @Nullable Object> T call(String script, Wire.Exchange<T> exchange) throws IOException {
         requireLoan();
         try {
-            return wire().call(client -> {
+            return wire.call(client -> {
                 // Again under the wire's lock: whoever ends the loan then either is seen here or finds the wire busy.
                 requireLoan();
                 return exchange.with(client);
@@ -78,7 +76,7 @@ final class LentConnection extends DetachedConnection {
         } catch (IOException e) {
             Supplier<String> reason = refusal;
             throw reason != null
-                    ? new IOException(reason.get() + " while its script was running on " + wire().node()
+                    ? new IOException(reason.get() + " while its script was running on " + wire.node
                             + "; what it had done by then may stand")
                     : session.explain(e, script);
         }
@@ -144,12 +142,12 @@ final class LentConnection extends DetachedConnection {
 
     @Override
     public boolean isBusy() {
-        return refusal == null && wire().isBusy();
+        return refusal == null && wire.isBusy();
     }
 
     @Override
     public boolean isConnected() {
-        return refusal == null && wire().isUsable();
+        return refusal == null && wire.isUsable();
     }
 
     @Override
@@ -172,32 +170,32 @@ final class LentConnection extends DetachedConnection {
 
     @Override
     public String getHostName() {
-        return wire().node().host();
+        return wire.node.host();
     }
 
     @Override
     public int getPort() {
-        return wire().node().port();
+        return wire.node.port();
     }
 
     @Override
     public String getUserId() {
-        return session.facts().userId();
+        return session.facts.userId();
     }
 
     @Override
     public String getSessionID() {
-        return session.facts().sessionId();
+        return session.facts.sessionId();
     }
 
     @Override
     public InetAddress getLocalAddress() {
-        return session.facts().localAddress();
+        return session.facts.localAddress();
     }
 
     @Override
     public boolean getRemoteLittleEndian() {
-        return session.facts().littleEndian();
+        return session.facts.littleEndian();
     }
 
     @Override

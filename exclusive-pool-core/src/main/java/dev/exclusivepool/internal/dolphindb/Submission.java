@@ -25,14 +25,13 @@ final class Submission implements Task<DBConnection, Boolean> {
 
     private final DBTask task;
     private final int timeoutMillis;
-    private final long submitted;
+    private final long submitted = System.nanoTime();
     private final AtomicBoolean claimed = new AtomicBoolean();
     private final CountDownLatch ended = new CountDownLatch(1);
 
     Submission(DBTask task, int timeoutMillis) {
         this.task = Objects.requireNonNull(task, "task");
         this.timeoutMillis = timeoutMillis;
-        this.submitted = timeoutMillis > 0 ? System.nanoTime() : 0;
     }
 
     @Override

@@ -29,7 +29,7 @@ final class Wire {
     private static final int GOODBYE_MILLIS = 250;
     private static final long UNSEEN_GOODBYE_MILLIS = 50;
 
-    private final Address node;
+    final Address node;
     private final Client client;
 
     /** Held for the length of every use of the client. */
@@ -215,10 +215,6 @@ final class Wire {
         } catch (IOException ignored) {
             // The socket is being given up either way.
         }
-    }
-
-    Address node() {
-        return node;
     }
 
     boolean isUsable() {
