@@ -6,7 +6,9 @@ import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
 import dev.exclusivepool.internal.jdbc.db.Link;
 import dev.exclusivepool.internal.jdbc.db.Nodes;
+import dev.exclusivepool.internal.jdbc.db.TenantKeys;
 import dev.exclusivepool.internal.jdbc.db.TenantSupport;
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -15,7 +17,7 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** H2, embedded or over TCP. */
-public final class H2 implements Database {
+public final class H2 implements Database, TenantSupport {
     /** Connection broken, database closed, and database closed at shutdown. */
     private static final Set<Integer> GONE = Set.of(90067, 90098, 90121);
     /** Locked by another process, and in exclusive mode. */
@@ -35,7 +37,18 @@ public final class H2 implements Database {
 
     @Override
     public TenantSupport tenants() {
-        return new H2Tenants();
+        return this;
+    }
+
+    @Override
+    public TenantSwitch open(TenantKeys keys, Dialect dialect, TenantSwitch.Definitions definitions)
+            throws SQLException {
+        return new H2Switch(keys, dialect);
+    }
+
+    @Override
+    public @Nullable String problem(TenantKeys keys) {
+        return keys.role() == null ? null : "role needs a database whose sessions can take a role, and H2's cannot";
     }
 
     @Override

@@ -43,6 +43,31 @@ public final class ConnectorJDriver implements MySqlDriver {
     }
 
     @Override
+    public Connection own() {
+        return connection;
+    }
+
+    @Override
+    public boolean roams() {
+        return !(connection instanceof ConnectionImpl single) || !single.equals(single.getMultiHostSafeProxy());
+    }
+
+    @Override
+    public void serveTenants(boolean byDatabase) {
+        // A session that the driver opened by itself would have no tenant. The pool replaces a lost one.
+        turnOff(PropertyKey.autoReconnect);
+        turnOff(PropertyKey.autoReconnectForPools);
+        if (byDatabase) {
+            // The driver keeps a query's columns under its text alone, whichever database they came from.
+            turnOff(PropertyKey.cacheResultSetMetadata);
+        }
+    }
+
+    private void turnOff(PropertyKey option) {
+        connection.getPropertySet().getBooleanProperty(option).setValue(false);
+    }
+
+    @Override
     public long sessionId() {
         return id;
     }

@@ -7,6 +7,7 @@ import java.sql.Statement;
 import org.jspecify.annotations.Nullable;
 import org.mariadb.jdbc.Configuration;
 import org.mariadb.jdbc.client.ServerVersion;
+import org.mariadb.jdbc.client.impl.StandardClient;
 
 /** MariaDB's own driver. Loaded only for its connections. */
 public final class MariaDbDriver implements MySqlDriver {
@@ -23,6 +24,16 @@ public final class MariaDbDriver implements MySqlDriver {
         return connection.isWrapperFor(org.mariadb.jdbc.Connection.class)
                 ? new MariaDbDriver(connection.unwrap(org.mariadb.jdbc.Connection.class))
                 : null;
+    }
+
+    @Override
+    public Connection own() {
+        return connection;
+    }
+
+    @Override
+    public boolean roams() {
+        return !(connection.getClient() instanceof StandardClient);
     }
 
     @Override

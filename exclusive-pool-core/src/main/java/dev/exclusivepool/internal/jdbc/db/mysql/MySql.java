@@ -1,7 +1,6 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
 import dev.exclusivepool.internal.jdbc.db.JdbcUrl;
-import dev.exclusivepool.internal.jdbc.db.TenantSupport;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
 import java.sql.Driver;
@@ -20,11 +19,6 @@ public final class MySql extends MySqlFamily {
     @Override
     public String scheme() {
         return "mysql(\\+srv)?";
-    }
-
-    @Override
-    public TenantSupport tenants() {
-        return new MySqlTenants(true);
     }
 
     @Override

@@ -97,7 +97,7 @@ public final class MySqlDialect extends Dialect {
     private static final String NO_VARIABLES = "0";
 
     /** Null with another driver, or one that the pool's class loader cannot see. */
-    private final @Nullable MySqlDriver driver;
+    final @Nullable MySqlDriver driver;
 
     private final Diagnostics diagnostics;
     private final boolean mariaDb;
@@ -187,7 +187,7 @@ public final class MySqlDialect extends Dialect {
                 : "'" + value.replace("\\", "\\\\").replace("'", "''") + "'";
     }
 
-    private static String quoted(String name) {
+    static String quoted(String name) {
         return "`" + name.replace("`", "``") + "`";
     }
 

@@ -1,11 +1,20 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
 import org.jspecify.annotations.Nullable;
 
 /** What the pool needs, beyond JDBC, of either driver for MariaDB and MySQL. */
 public interface MySqlDriver {
+    Connection own();
+
+    /** Whether it moves between servers by itself. */
+    boolean roams();
+
+    /** Turns off the options that tenants cannot have. */
+    default void serveTenants(boolean byDatabase) {}
+
     long sessionId();
 
     /** The flags of the server's latest answer. */

@@ -4,6 +4,9 @@ import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
+import dev.exclusivepool.internal.jdbc.db.TenantKeys;
+import dev.exclusivepool.internal.jdbc.db.TenantSupport;
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -14,7 +17,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** What MariaDB and MySQL share. Either driver reaches either server, and the subclasses are named for the driver. */
-abstract class MySqlFamily implements Database {
+abstract class MySqlFamily implements Database, TenantSupport {
     private static final int UNKNOWN_THREAD = 1094;
     /** Shutdown in progress, connection killed, and idle timeout. */
     private static final Set<Integer> GONE = Set.of(1053, 1927, 4031);
@@ -54,6 +57,26 @@ abstract class MySqlFamily implements Database {
     @Override
     public List<RoleQuery> roleQueries(Connection connection, boolean usersOwnUrl) throws SQLException {
         return MySqlFamilyRole.queries(connection.getMetaData());
+    }
+
+    @Override
+    public TenantSupport tenants() {
+        return this;
+    }
+
+    @Override
+    public TenantSwitch open(TenantKeys keys, Dialect dialect, TenantSwitch.Definitions definitions)
+            throws SQLException {
+        MySqlDriver driver = dialect instanceof MySqlDialect own ? own.driver : null;
+        return driver == null
+                ? NONE.open(keys, dialect, definitions)
+                : new MySqlSwitch(keys, dialect, driver, definitions);
+    }
+
+    @Override
+    public @Nullable String problem(TenantKeys keys) {
+        int schemas = keys.schemas().size();
+        return schemas > 1 ? "schema is one database on MariaDB and MySQL, but lists " + schemas : null;
     }
 
     @Override

@@ -1,6 +1,7 @@
 package dev.exclusivepool.internal.jdbc.db.mysql;
 
 import static dev.exclusivepool.internal.jdbc.db.TenantSwitch.refusal;
+import static dev.exclusivepool.internal.jdbc.db.mysql.MySqlDialect.quoted;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.BATCH;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
@@ -8,8 +9,6 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.mysql.cj.jdbc.ConnectionImpl;
-import com.mysql.cj.jdbc.JdbcConnection;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.TenantKeys;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
@@ -22,7 +21,6 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
-import org.mariadb.jdbc.client.impl.StandardClient;
 
 /** The switch on MariaDB and MySQL, through either driver. None of its parts is undone by a rollback. */
 final class MySqlSwitch implements TenantSwitch {
@@ -65,17 +63,17 @@ final class MySqlSwitch implements TenantSwitch {
     private long askedAt;
     private long askedAtDdl = -1;
 
-    MySqlSwitch(TenantKeys login, Dialect dialect, boolean connectorJ, Definitions definitions) throws SQLException {
+    MySqlSwitch(TenantKeys login, Dialect dialect, MySqlDriver driver, Definitions definitions) throws SQLException {
         this.definitions = definitions;
         this.login = login;
         this.dialect = dialect;
-        if (connectorJ ? ConnectorJ.roams(dialect.connection) : MariaDbDriver.roams(dialect.connection)) {
+        if (driver.roams()) {
             throw new SQLException(
                     "With this url the driver moves between servers by itself, and would leave the tenant behind. Write"
                             + " {node} in place of the hosts, and list them in nodes",
                     "42000");
         }
-        this.driversOwn = connectorJ ? ConnectorJ.own(dialect.connection) : MariaDbDriver.own(dialect.connection);
+        this.driversOwn = driver.own();
         this.databaseIsSchema = !dialect.connection.getMetaData().supportsCatalogsInDataManipulation()
                 || "def".equals(dialect.connection.getCatalog());
         this.plainValue = login.setting() == null ? null : dialect.ask("SELECT @" + login.setting());
@@ -84,14 +82,7 @@ final class MySqlSwitch implements TenantSwitch {
         this.plainRole = role == null || role.equals("NONE") ? "NONE" : role.startsWith("`") ? role : quoted(role);
         // A session cannot go back to having no database, and this one holds nobody's tables.
         this.plainDatabase = Objects.requireNonNullElse(dialect.ask("SELECT DATABASE()"), "information_schema");
-        if (connectorJ) {
-            // A session that the driver opened by itself would have no tenant. The pool replaces a lost one.
-            ConnectorJ.turnOff(dialect.connection, "autoReconnect", "autoReconnectForPools");
-        }
-        if (connectorJ && !login.schemas().isEmpty()) {
-            // The driver keeps a query's columns under its text alone, whichever database they came from.
-            ConnectorJ.turnOff(dialect.connection, "cacheResultSetMetadata");
-        }
+        driver.serveTenants(!login.schemas().isEmpty());
     }
 
     @Override
@@ -254,41 +245,5 @@ final class MySqlSwitch implements TenantSwitch {
         return text == null
                 ? "NULL"
                 : "_utf8mb4 X'" + HexFormat.of().formatHex(text.getBytes(UTF_8)) + "' COLLATE utf8mb4_bin";
-    }
-
-    private static String quoted(String name) {
-        return "`" + name.replace("`", "``") + "`";
-    }
-
-    /** Each driver's part stands apart, so that the switch loads without the other. */
-    private static final class MariaDbDriver {
-        static Connection own(Connection connection) throws SQLException {
-            return connection.unwrap(org.mariadb.jdbc.Connection.class);
-        }
-
-        static boolean roams(Connection connection) throws SQLException {
-            return !(connection.unwrap(org.mariadb.jdbc.Connection.class).getClient() instanceof StandardClient);
-        }
-    }
-
-    private static final class ConnectorJ {
-        static Connection own(Connection connection) throws SQLException {
-            return connection.unwrap(JdbcConnection.class);
-        }
-
-        static boolean roams(Connection connection) throws SQLException {
-            return !(connection.unwrap(JdbcConnection.class) instanceof ConnectionImpl single)
-                    || !single.equals(single.getMultiHostSafeProxy());
-        }
-
-        static void turnOff(Connection connection, String... options) throws SQLException {
-            for (String option : options) {
-                connection
-                        .unwrap(JdbcConnection.class)
-                        .getPropertySet()
-                        .getBooleanProperty(option)
-                        .setValue(false);
-            }
-        }
     }
 }
