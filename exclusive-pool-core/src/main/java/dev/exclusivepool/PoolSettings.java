@@ -34,15 +34,10 @@ public record PoolSettings(
     }
 
     /** These settings with other logins, such as those that a URL holds. */
-    public PoolSettings withLogins(@Nullable Credentials defaultUser, Map<String, UserProfile> listed) {
+    public PoolSettings withLogins(
+            @Nullable Credentials defaultUser, Map<String, UserProfile> listed, @Nullable UserDirectory directory) {
         Users changed = new Users(
-                defaultUser,
-                listed,
-                users.directory,
-                users.refresh,
-                users.sharedLogin,
-                users.resolver,
-                users.allowUnrouted);
+                defaultUser, listed, directory, users.refresh, users.sharedLogin, users.resolver, users.allowUnrouted);
         return new PoolSettings(name, nodes, changed, sizes, timeouts, start, limiter);
     }
 

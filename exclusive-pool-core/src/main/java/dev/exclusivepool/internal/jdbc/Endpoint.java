@@ -49,7 +49,7 @@ final class Endpoint {
     }
 
     private Driver findDriver(@Nullable String className) {
-        String whole = url.text().replace(Nodes.PLACEHOLDER, "1");
+        String whole = url.text.replace(Nodes.PLACEHOLDER, "1");
         // At first without the options, because a driver may log a URL that it cannot read.
         String sample = url.database.logsBadUrls() && whole.contains("://")
                 ? url.address.replace(Nodes.PLACEHOLDER, "1")
@@ -84,13 +84,13 @@ final class Endpoint {
     }
 
     private @Nullable String chooseSocketFactory() {
-        if (option("socketFactory") != null
-                || option("socksProxyHost") != null
+        if (url.option("socketFactory") != null
+                || url.option("socksProxyHost") != null
                 || System.getProperty("socksProxyHost") != null) {
             return null;
         }
         return WireSocketFactory.sees(driver.getClass(), WireSocketFactory.class)
-                ? url.database.socketFactory(url, nodes.hosts(), driver)
+                ? url.database.socketFactory(url, nodes.hosts, driver)
                 : null;
     }
 
@@ -98,25 +98,21 @@ final class Endpoint {
     @Nullable
     String passwordReplacement() {
         return Stream.of("authenticationPluginClassName", "credentialType", "integratedSecurity", "accessToken")
-                .filter(key -> option(key) != null && !"false".equalsIgnoreCase(option(key)))
+                .filter(key -> url.option(key) != null && !"false".equalsIgnoreCase(url.option(key)))
                 .findFirst()
-                .orElse(url.keepsLogin() ? "a login among the url's hosts" : null);
+                .orElse(url.keepsLogin ? "a login among the url's hosts" : null);
     }
 
     /** Whether the driver logs in as a user of its own choosing. */
     boolean replacesUser() {
-        return url.keepsLogin()
-                || String.valueOf(option("credentialType")).matches("(?i)env|property")
-                || "true".equalsIgnoreCase(option("integratedSecurity"));
-    }
-
-    private @Nullable String option(String key) {
-        return url.option(key);
+        return url.keepsLogin
+                || String.valueOf(url.option("credentialType")).matches("(?i)env|property")
+                || "true".equalsIgnoreCase(url.option("integratedSecurity"));
     }
 
     Duration loginTimeout(Duration pools) {
         String key = url.database.loginTimeoutOption();
-        String own = key == null ? null : option(key);
+        String own = key == null ? null : url.option(key);
         long millis = own != null && own.matches("\\d{1,6}(\\.\\d+)?") ? (long) (Double.parseDouble(own) * 1000) : 0;
         return millis > 0 && millis < pools.toMillis() ? Duration.ofMillis(millis) : pools;
     }
@@ -141,12 +137,12 @@ final class Endpoint {
     /** Those that the application has not set itself. */
     private Map<String, String> ownProperties(Duration timeout) {
         Map<String, String> own =
-                new HashMap<>(url.database.driverProperties(url, timeout, timeout.dividedBy(nodes.hosts())));
+                new HashMap<>(url.database.driverProperties(url, timeout, timeout.dividedBy(nodes.hosts)));
         if (socketFactory != null) {
             own.put("socketFactory", socketFactory);
             own.remove(SOCKET_TIMEOUT);
         }
-        own.keySet().removeIf(key -> option(key) != null);
+        own.keySet().removeIf(key -> url.option(key) != null);
         return own;
     }
 

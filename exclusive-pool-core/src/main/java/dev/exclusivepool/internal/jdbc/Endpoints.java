@@ -20,7 +20,7 @@ final class Endpoints {
     private final Map<String, Endpoint> ofListedUsers = new HashMap<>();
 
     /** By URL. Each key is held by its endpoint, and that by its connections, so an entry goes with the last of them. */
-    private final Map<String, WeakReference<Endpoint>> inUse = new WeakHashMap<>();
+    final Map<String, WeakReference<Endpoint>> inUse = new WeakHashMap<>();
 
     Endpoints(JdbcSettings settings, Map<String, String> userUrls) {
         this.settings = settings;
@@ -65,16 +65,10 @@ final class Endpoints {
 
     @Nullable
     String nodeOf(String url) {
-        return new Nodes(new JdbcUrl(url, settings.properties())).fixed();
+        return new Nodes(new JdbcUrl(url, settings.properties())).fixed;
     }
 
     boolean isNodeOfListedUser(String node) {
-        return ofListedUsers.values().stream().anyMatch(own -> node.equals(own.nodes.fixed()));
-    }
-
-    int inUse() {
-        synchronized (inUse) {
-            return inUse.size();
-        }
+        return ofListedUsers.values().stream().anyMatch(own -> node.equals(own.nodes.fixed));
     }
 }

@@ -56,7 +56,7 @@ final class JdbcConnector implements Connector<Connection> {
 
     private void checkNodes() {
         PoolSettings.Nodes nodes = settings.nodes();
-        if (main.nodes.fixed() == null
+        if (main.nodes.fixed == null
                 && nodes.defaultNode() == null
                 && nodes.listed().isEmpty()) {
             throw new IllegalArgumentException("url has {node}, but no node is set: set nodes or host-name");
@@ -68,7 +68,7 @@ final class JdbcConnector implements Connector<Connection> {
 
     private String reachableNode(String given) {
         String node = main.nodes.canonical(given);
-        String fixed = main.nodes.fixed();
+        String fixed = main.nodes.fixed;
         if (fixed != null && !node.equals(fixed)) {
             throw new IllegalArgumentException("url always reaches " + fixed + ", so the node " + node
                     + " cannot be used: write {node} in the url in place of the host and port");
@@ -90,7 +90,7 @@ final class JdbcConnector implements Connector<Connection> {
 
     @Override
     public String defaultNode() {
-        String fixed = main.nodes.fixed();
+        String fixed = main.nodes.fixed;
         String first = settings.nodes().defaultNode();
         return fixed != null
                 ? fixed
@@ -139,7 +139,7 @@ final class JdbcConnector implements Connector<Connection> {
         Duration timeout = endpoint.loginTimeout(login.timeout());
         // A timeout in the URL bounds the whole login, as the driver documents it.
         Duration longest = timeout.equals(login.timeout()) ? longestLogin(timeout) : timeout;
-        try (Wire wire = Wire.watch(timeout, longest, endpoint.nodes.hosts(), login.sparePlaces())) {
+        try (Wire wire = Wire.watch(timeout, longest, endpoint.nodes.hosts, login.sparePlaces())) {
             Connection connection = connect(endpoint, login, timeout);
             try {
                 WireSocket socket = wire.settle();
@@ -158,7 +158,7 @@ final class JdbcConnector implements Connector<Connection> {
     }
 
     private Connection connect(Endpoint endpoint, Login login, Duration timeout) throws SQLException {
-        String fixed = endpoint.nodes.fixed();
+        String fixed = endpoint.nodes.fixed;
         if (fixed != null && !fixed.equals(login.node())) {
             throw new SQLException(
                     "The url of user '" + login.user() + "' reaches " + fixed + ", not " + login.node(), "42000");

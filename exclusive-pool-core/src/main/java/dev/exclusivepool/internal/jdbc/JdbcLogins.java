@@ -42,22 +42,7 @@ final class JdbcLogins {
                 listed.put(name, complete(name, profile.withUrl(url)));
             }
         });
-        PoolSettings.Users users = new PoolSettings.Users(
-                defaultUser,
-                listed,
-                completing(given.directory()),
-                given.refresh(),
-                given.sharedLogin(),
-                given.resolver(),
-                given.allowUnrouted());
-        return new PoolSettings(
-                settings.name(),
-                settings.nodes(),
-                users,
-                settings.sizes(),
-                settings.timeouts(),
-                settings.start(),
-                settings.limiter());
+        return settings.withLogins(defaultUser, listed, completing(given.directory()));
     }
 
     private static @Nullable UserDirectory completing(@Nullable UserDirectory directory) {

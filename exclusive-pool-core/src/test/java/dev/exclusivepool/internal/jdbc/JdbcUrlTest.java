@@ -64,7 +64,7 @@ class JdbcUrlTest {
             jdbc:nothing:                                               | default
             """)
     void theNodeIsTheServer(String url, String node) {
-        assertThat(new Nodes(new JdbcUrl(url)).fixed()).isEqualTo(node);
+        assertThat(new Nodes(new JdbcUrl(url)).fixed).isEqualTo(node);
     }
 
     @ParameterizedTest
@@ -106,7 +106,7 @@ class JdbcUrlTest {
         JdbcUrl url = new JdbcUrl(given);
         assertThat(url.user()).isEqualTo("al");
         assertThat(url.password()).isEqualTo(password);
-        assertThat(url.text()).isEqualTo(rest);
+        assertThat(url.text).isEqualTo(rest);
         assertThat(url.secrets()).contains(password);
     }
 
@@ -133,7 +133,7 @@ class JdbcUrlTest {
         String shown;
         try {
             shown = ExclusiveDataSource.builder(url).describeUrl();
-            shown += new Endpoint(url, null, Map.of(), new HashSet<>()).nodes.fixed();
+            shown += new Endpoint(url, null, Map.of(), new HashSet<>()).nodes.fixed;
         } catch (IllegalArgumentException e) {
             shown = e + " " + e.getCause();
         }
@@ -159,16 +159,16 @@ class JdbcUrlTest {
     void sqlServersOnCloudSqlAreNamedByTheirInstances() {
         String url =
                 "jdbc:sqlserver://localhost;socketFactoryConstructorArg=p:eu:one?ipTypes=PRIVATE;socketFactoryClass=";
-        assertThat(new Nodes(new JdbcUrl(url + "com.google.cloud.sql.sqlserver.SocketFactory")).fixed())
+        assertThat(new Nodes(new JdbcUrl(url + "com.google.cloud.sql.sqlserver.SocketFactory")).fixed)
                 .isEqualTo("p:eu:one");
-        assertThat(new Nodes(new JdbcUrl(url + "example.Sockets")).fixed()).isEqualTo("localhost:1433");
+        assertThat(new Nodes(new JdbcUrl(url + "example.Sockets")).fixed).isEqualTo("localhost:1433");
     }
 
     @Test
     void aPropertyNamesTheServerAsAnOptionDoes() {
         Endpoint endpoint =
                 new Endpoint("jdbc:postgresql:///app", null, Map.of("cloudSqlInstance", "p:eu:one"), new HashSet<>());
-        assertThat(endpoint.nodes.fixed()).isEqualTo("p:eu:one");
+        assertThat(endpoint.nodes.fixed).isEqualTo("p:eu:one");
     }
 
     @ParameterizedTest
@@ -215,7 +215,7 @@ class JdbcUrlTest {
         IntStream.range(0, 1000).forEach(i -> endpoints.of("jdbc:h2:mem:t" + i));
         await().until(() -> {
             System.gc();
-            return endpoints.inUse() == 1;
+            return endpoints.inUse.size() == 1;
         });
         assertThat(endpoints.of("jdbc:h2:mem:held")).isSameAs(held);
     }

@@ -42,10 +42,15 @@ public final class JdbcUrl {
     /** The URL up to its options. It may hold a secret, unlike {@link #toString}. */
     public final String address;
 
+    /** What the driver is given, once {@code {node}} is filled in. */
+    public final String text;
+
+    /** Whether a login stands where it cannot be taken out, so that the driver uses no other. */
+    public final boolean keepsLogin;
+
     private final Map<String, String> options = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
     private final List<String> secrets = new ArrayList<>();
-    private final String text;
-    private final boolean keepsLogin;
+
     private String userKey = "user";
     private String passwordKey = "password";
     private @Nullable String user;
@@ -143,11 +148,6 @@ public final class JdbcUrl {
                 : value.replace("\\;", ";");
     }
 
-    /** What the driver is given, once {@code {node}} is filled in. */
-    public String text() {
-        return text;
-    }
-
     public @Nullable String option(String key) {
         return options.get(key);
     }
@@ -178,11 +178,6 @@ public final class JdbcUrl {
     public boolean livesInItsConnection() {
         return !database.knowsAllUrls()
                 && text.matches(".*(::memory:|[?&]mode=memory).*|jdbc:" + database.scheme() + ":");
-    }
-
-    /** Whether a login stands where it cannot be taken out, so that the driver uses no other. */
-    public boolean keepsLogin() {
-        return keepsLogin;
     }
 
     public List<String> secrets() {

@@ -30,11 +30,13 @@ public final class Nodes {
     /** The part of the URL that a node replaces. */
     private final String placeholder;
 
-    private final @Nullable String fixed;
+    /** The one node that the URL reaches, or null if it has {@code {node}}. */
+    public final @Nullable String fixed;
     /** What a node's name may be apart from a host and a port. */
     private final @Nullable Pattern otherNames;
 
-    private final int hosts;
+    /** How many hosts the driver may try in one login. */
+    public final int hosts;
 
     public Nodes(JdbcUrl url) {
         this.url = url;
@@ -52,7 +54,7 @@ public final class Nodes {
                 : firstOption("cloudSqlInstance", "alloydbInstanceName");
         otherNames = cloud != null ? CLOUD_INSTANCE : url.database.hasNamedInstances() ? NAMED_INSTANCE : null;
         hosts = authority == null ? 1 : countHosts(authority);
-        if (!url.text().contains(PLACEHOLDER)) {
+        if (!url.text.contains(PLACEHOLDER)) {
             placeholder = PLACEHOLDER;
             defaultPort = usualPort;
             Matcher directory = DIRECTORY_NAME.matcher(address);
@@ -86,11 +88,6 @@ public final class Nodes {
                 .orElse(authority)
                 .replaceAll("\\([^)]*\\)", "");
         return url.address.contains("+srv:") ? 2 : list.split(",", -1).length;
-    }
-
-    /** How many hosts the driver may try in one login. */
-    public int hosts() {
-        return hosts;
     }
 
     /** Of several hosts the driver picks one, and all are counted under the first. */
@@ -162,11 +159,6 @@ public final class Nodes {
         return name.isEmpty() ? "default" : name.substring(Math.max(0, name.length() - 200));
     }
 
-    /** The one node that the URL reaches, or null if it has {@code {node}}. */
-    public @Nullable String fixed() {
-        return fixed;
-    }
-
     public String canonical(String given) {
         String name = given.strip().toLowerCase(Locale.ROOT);
         if (name.equals(fixed)
@@ -184,7 +176,7 @@ public final class Nodes {
 
     /** The URL of a node that {@link #canonical} has passed. */
     public String urlOf(String node) {
-        return url.text().replace(placeholder, node).replace(PLACEHOLDER, node);
+        return url.text.replace(placeholder, node).replace(PLACEHOLDER, node);
     }
 
     private static boolean hasValidPort(Matcher node) {

@@ -32,17 +32,16 @@ public final class ServerSession {
 
     /** Whether a user may end its own sessions, and can be sure to hit this one. */
     public boolean canBeEnded() {
-        return link.url().database.endsSessions(new Nodes(link.url()).hosts());
+        return link.url().database.endsSessions(new Nodes(link.url()).hosts);
     }
 
     /** Logs in again, and tells the server to end the session. Says whether the server still had it. */
     public boolean end() throws SQLException {
-        try (Wire ignored = Wire.watch(link.login().timeout(), new Nodes(link.url()).hosts(), () -> null);
+        Duration timeout = link.login().timeout();
+        try (Wire ignored = Wire.watch(timeout, timeout, new Nodes(link.url()).hosts, () -> null);
                 Connection other = link.relogin().connect()) {
             Duration age = Duration.ofNanos(System.nanoTime() - loggedIn);
-            return link.url()
-                    .database
-                    .endSession(other, id, age, link.login().timeout().plusSeconds(2));
+            return link.url().database.endSession(other, id, age, timeout.plusSeconds(2));
         }
     }
 

@@ -31,12 +31,11 @@ public final class Wire implements AutoCloseable {
         this.lastDeadline = System.nanoTime() + longest.toNanos();
     }
 
-    /** {@code hosts}: how many the driver may try. Each gets a share of the time, so a silent one cannot take it all. */
-    public static Wire watch(Duration timeout, int hosts, SparePlaces sparePlaces) {
-        return watch(timeout, timeout, hosts, sparePlaces);
-    }
-
-    /** Likewise, but the timeout starts again at each answer of the server, until {@code longest} has passed. */
+    /**
+     * The timeout starts again at each answer of the server, until {@code longest} has passed.
+     *
+     * @param hosts how many the driver may try. Each gets a share of the time, so a silent one cannot take it all.
+     */
     public static Wire watch(Duration timeout, Duration longest, int hosts, SparePlaces sparePlaces) {
         Wire wire = new Wire(timeout, longest, hosts, sparePlaces);
         CURRENT.set(wire);
@@ -51,7 +50,7 @@ public final class Wire implements AutoCloseable {
     public static boolean during(Duration timeout, SqlAction action) throws SQLException {
         // An interrupt is often the very reason for a cancel.
         boolean interrupted = Thread.interrupted();
-        try (Wire wire = watch(timeout, 1, NO_PLACES)) {
+        try (Wire wire = watch(timeout, timeout, 1, NO_PLACES)) {
             action.run();
             return wire.sockets.stream().anyMatch(WireSocket::hasHeardServer);
         } finally {
@@ -75,7 +74,8 @@ public final class Wire implements AutoCloseable {
         }
         // A driver that tries again, without TLS or at another host, must not have two sessions at once.
         wire.sockets.stream().filter(Socket::isClosed).forEach(given -> given.release(HANG_UP));
-        long tried = wire.sockets.stream().map(WireSocket::target).distinct().count();
+        long tried =
+                wire.sockets.stream().map(socket -> socket.target).distinct().count();
         long now = System.nanoTime();
         WireSocket socket = new WireSocket(now + (wire.deadline - now) / Math.max(1, wire.hosts - tried));
         socket.renewOnAnswer(wire.renewal, wire.lastDeadline);

@@ -57,7 +57,8 @@ public final class WireSocket extends ForwardingSocket {
 
     private long answeredAt = System.nanoTime() - JUST_NOW;
 
-    private @Nullable SocketAddress target;
+    @Nullable
+    SocketAddress target;
     // Plain, and only the driver's thread writes them: whoever asks from outside looks again and again.
     private int reads;
     private int writes;
@@ -131,11 +132,6 @@ public final class WireSocket extends ForwardingSocket {
 
     boolean hasHeardServer() {
         return reads != 0 || sawEnd;
-    }
-
-    @Nullable
-    SocketAddress target() {
-        return target;
     }
 
     public boolean hasHungUp() {

@@ -56,7 +56,7 @@ public record SharedLogin(
     }
 
     public SharedLogin withUrl(String template) {
-        if (!template.isBlank() && !new JdbcUrl(template).text().contains(USER)) {
+        if (!template.isBlank() && !new JdbcUrl(template).text.contains(USER)) {
             throw new IllegalArgumentException("shared-login.url needs {user} where the user's name belongs");
         }
         return new SharedLogin(setting, role, schemas, template.isBlank() ? null : template.strip());
