@@ -28,7 +28,7 @@ final class ApplicationUsers implements SmartInitializingSingleton {
     void addBeansTo(PoolDraft draft, String defaultUser) {
         UserDirectory found = directory(defaultUser);
         if (found != null) {
-            boolean asItIs = draft.keys().name() == null || found instanceof CredentialsProvider;
+            boolean asItIs = draft.keys.name() == null || found instanceof CredentialsProvider;
             draft.settings().userDirectory(asItIs ? found : forNamedPool(found, draft.properties()));
         }
         // Through the limiter, the default pool's user-from would reach every pool that has no resolver.
@@ -40,13 +40,13 @@ final class ApplicationUsers implements SmartInitializingSingleton {
 
     /** Call it after the customizers, which may add resolvers. */
     void settleResolver(PoolDraft draft, RealtimeLimiter limiter) {
-        RouteResolver combined = draft.resolver();
+        RouteResolver combined = draft.resolver;
         if (combined == null) {
             return;
         }
         RouteResolver carried = routes.carried(combined);
         draft.settings().routeResolver(carried);
-        if (draft.keys().name() == null) {
+        if (draft.keys.name() == null) {
             defaultPoolIsMade = true;
             tellOtherPools(limiter, carried);
         }

@@ -43,12 +43,14 @@ public final class DataSourceBeans {
 
     /** Null if it is another kind of DataSource. */
     public static @Nullable ExclusiveDataSource unwrap(DataSource source) {
-        ExclusiveDataSource found = DataSourceUnwrapper.unwrap(source, ExclusiveDataSource.class);
+        return unwrap(source, ExclusiveDataSource.class);
+    }
+
+    public static <T> @Nullable T unwrap(DataSource source, Class<T> type) {
+        T found = DataSourceUnwrapper.unwrap(source, type);
         try {
             // Boot asks a JDBC wrapper only for interfaces.
-            return found == null && source.isWrapperFor(ExclusiveDataSource.class)
-                    ? source.unwrap(ExclusiveDataSource.class)
-                    : found;
+            return found == null && source.isWrapperFor(type) ? source.unwrap(type) : found;
         } catch (SQLException | RuntimeException cannotUnwrap) {
             return null;
         }

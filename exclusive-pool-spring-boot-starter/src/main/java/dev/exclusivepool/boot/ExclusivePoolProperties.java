@@ -137,14 +137,10 @@ public record ExclusivePoolProperties(
         REPEATABLE_READ(Connection.TRANSACTION_REPEATABLE_READ),
         SERIALIZABLE(Connection.TRANSACTION_SERIALIZABLE);
 
-        private final int level;
+        final int level;
 
         Isolation(int level) {
             this.level = level;
-        }
-
-        int level() {
-            return level;
         }
     }
 

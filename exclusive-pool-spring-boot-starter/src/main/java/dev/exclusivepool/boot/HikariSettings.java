@@ -122,7 +122,7 @@ record HikariSettings(
                 .findFirst()
                 .orElseThrow(
                         () -> new IllegalArgumentException("It must be a level such as TRANSACTION_READ_COMMITTED"))
-                .level();
+                .level;
     }
 
     private static @Nullable Duration zeroAsForever(@Nullable Duration timeout) {

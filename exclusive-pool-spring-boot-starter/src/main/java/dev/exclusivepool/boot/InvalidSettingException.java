@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
 public final class InvalidSettingException extends IllegalArgumentException {
     private static final long serialVersionUID = 1;
 
-    private final String problem;
-    private final String fix;
+    final String problem;
+    final String fix;
 
     /** Both are whole sentences without secrets, and the problem names the key. */
     public InvalidSettingException(String problem, String fix) {
@@ -26,7 +26,7 @@ public final class InvalidSettingException extends IllegalArgumentException {
     }
 
     /** Adds the key to the core's refusal of a value, since the core does not know where the value came from. */
-    static <T> T naming(String key, Supplier<T> use) {
+    public static <T> T naming(String key, Supplier<T> use) {
         try {
             return use.get();
         } catch (InvalidSettingException named) {
@@ -34,13 +34,5 @@ public final class InvalidSettingException extends IllegalArgumentException {
         } catch (IllegalArgumentException refusal) {
             throw new InvalidSettingException(key + ": " + refusal.getMessage() + ".", "Correct " + key + ".");
         }
-    }
-
-    String problem() {
-        return problem;
-    }
-
-    String fix() {
-        return fix;
     }
 }

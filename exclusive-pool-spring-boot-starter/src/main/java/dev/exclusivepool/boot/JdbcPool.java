@@ -50,7 +50,7 @@ record JdbcPool(ExclusiveDataSource dataSource) implements AutoCloseable {
         keys.set("session-reset", properties.sessionReset(), builder::sessionReset);
         keys.set("network-timeout", properties.networkTimeout(), builder::networkTimeout);
         keys.set("auto-commit", properties.autoCommit(), builder::autoCommit);
-        keys.set("isolation", properties.isolation(), isolation -> builder.isolation(isolation.level()));
+        keys.set("isolation", properties.isolation(), isolation -> builder.isolation(isolation.level));
         keys.set("read-only", properties.readOnly(), builder::readOnly);
         keys.set("catalog", properties.catalog(), builder::catalog);
         builder.replicas(properties.replicas().enabled())

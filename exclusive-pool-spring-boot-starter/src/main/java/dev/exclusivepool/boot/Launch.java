@@ -19,7 +19,7 @@ public final class Launch {
     }
 
     /** Whether CRaC takes a checkpoint once the beans are made, before any lifecycle bean starts. */
-    static boolean isForCheckpoint() {
+    public static boolean isForCheckpoint() {
         return isOnRefresh(DefaultLifecycleProcessor.CHECKPOINT_PROPERTY_NAME);
     }
 

@@ -31,7 +31,7 @@ abstract class OnPoolType extends SpringBootCondition {
     }
 
     static boolean isEnabled(Environment environment, String prefix) {
-        return SettingValues.bind(environment, prefix, Switch.class).isOn();
+        return SettingValues.bind(environment, prefix, Switch.class).enabled();
     }
 
     /** @throws InvalidSettingException if it is DolphinDB, and the client is missing */
@@ -51,11 +51,7 @@ abstract class OnPoolType extends SpringBootCondition {
         return type;
     }
 
-    record Switch(@Nullable Boolean enabled) {
-        boolean isOn() {
-            return enabled == null || enabled;
-        }
-    }
+    record Switch(@DefaultValue("true") boolean enabled) {}
 
     /** The keys that keep users apart with no code, so that nothing else would show that they have stopped working. */
     record Tenancy(

@@ -9,10 +9,12 @@ import org.jspecify.annotations.Nullable;
 
 /** A pool that the starter is about to open: its properties, and the builders that they have been applied to. */
 public final class PoolDraft {
-    private final PoolKeys keys;
+    final PoolKeys keys;
     private final PoolSettings.Builder settings;
     private final ExclusiveDataSource.@Nullable Builder dataSource;
-    private @Nullable RouteResolver resolver;
+
+    @Nullable
+    RouteResolver resolver;
 
     PoolDraft(PoolKeys keys, PoolSettings.Builder settings, ExclusiveDataSource.@Nullable Builder dataSource) {
         this.keys = keys;
@@ -51,15 +53,6 @@ public final class PoolDraft {
     public void addResolver(RouteResolver next) {
         RouteResolver earlier = resolver;
         resolver = earlier == null ? next : () -> either(earlier.resolve(), next.resolve());
-    }
-
-    PoolKeys keys() {
-        return keys;
-    }
-
-    @Nullable
-    RouteResolver resolver() {
-        return resolver;
     }
 
     static @Nullable Route either(@Nullable Route first, @Nullable Route second) {

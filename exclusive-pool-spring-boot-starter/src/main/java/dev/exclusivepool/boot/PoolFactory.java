@@ -44,7 +44,7 @@ final class PoolFactory {
      * @param login the default user's, or null for none
      */
     PoolSettings settings(PoolDraft draft, @Nullable Credentials login) {
-        PoolKeys keys = draft.keys();
+        PoolKeys keys = draft.keys;
         PoolSettings.Builder settings = draft.settings();
         settings.limiter(limiter).allowUnroutedWhile(() -> keys.properties().allowUnrouted() || startup.isOpen());
         if (login != null) {
@@ -75,7 +75,7 @@ final class PoolFactory {
             Function<PoolSettings, T> opener,
             Function<T, ExclusivePool<?>> poolOf) {
         PoolSettings settings = settings(draft, login);
-        T opened = InvalidSettingException.naming(draft.keys().prefix(), () -> opener.apply(settings));
+        T opened = InvalidSettingException.naming(draft.keys.prefix(), () -> opener.apply(settings));
         ExclusivePool<?> pool = poolOf.apply(opened);
         PoolSnapshot snapshot = pool.snapshot();
         log.info(

@@ -14,7 +14,7 @@ final class PoolFailureAnalyzer implements FailureAnalyzer {
     public @Nullable FailureAnalysis analyze(Throwable failure) {
         for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
             if (cause instanceof InvalidSettingException invalid) {
-                return new FailureAnalysis(invalid.problem(), invalid.fix(), invalid);
+                return new FailureAnalysis(invalid.problem, invalid.fix, invalid);
             }
             if (cause instanceof PoolException pool && pool.reason() == PoolException.Reason.START_FAILED) {
                 return new FailureAnalysis(

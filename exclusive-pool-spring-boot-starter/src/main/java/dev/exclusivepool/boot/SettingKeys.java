@@ -1,5 +1,7 @@
 package dev.exclusivepool.boot;
 
+import static java.util.stream.Collectors.joining;
+
 import java.lang.reflect.RecordComponent;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -84,14 +86,10 @@ final class SettingKeys {
         List<ConfigurationProperty> unknown = unknown(environment);
         if (!unknown.isEmpty()) {
             throw new InvalidSettingException(
-                    String.join(
-                            System.lineSeparator(),
-                            unknown.stream()
-                                    .map(it -> it.getName() + " is not a setting (" + it.getOrigin() + ").")
-                                    .toList()),
-                    String.join(
-                            System.lineSeparator(),
-                            unknown.stream().map(this::fix).toList()));
+                    unknown.stream()
+                            .map(it -> it.getName() + " is not a setting (" + it.getOrigin() + ").")
+                            .collect(joining(System.lineSeparator())),
+                    unknown.stream().map(this::fix).collect(joining(System.lineSeparator())));
         }
     }
 
