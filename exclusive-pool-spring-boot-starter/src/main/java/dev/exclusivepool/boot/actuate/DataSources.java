@@ -1,13 +1,13 @@
 package dev.exclusivepool.boot.actuate;
 
+import static dev.exclusivepool.boot.DataSourceBeans.unwrap;
+
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
-import java.sql.SQLException;
 import java.util.List;
 import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
-import org.springframework.boot.jdbc.DataSourceUnwrapper;
 import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 
 /** Finds pools behind the proxies, wrappers and routers that applications put around a DataSource. */
@@ -16,7 +16,7 @@ final class DataSources {
 
     /** Null for another kind of DataSource, and for a router, whose pool differs from call to call. */
     static @Nullable ExclusivePool<?> poolOf(DataSource source) {
-        ExclusiveDataSource ours = routerOf(source) == null ? unwrap(source, ExclusiveDataSource.class) : null;
+        ExclusiveDataSource ours = routerOf(source) == null ? unwrap(source) : null;
         return ours == null ? null : ours.pool();
     }
 
@@ -39,21 +39,11 @@ final class DataSources {
     static Stream<ExclusiveDataSource> oursBehind(DataSource source) {
         AbstractRoutingDataSource router = routerOf(source);
         if (router == null) {
-            return Stream.ofNullable(unwrap(source, ExclusiveDataSource.class));
+            return Stream.ofNullable(unwrap(source));
         }
         return Stream.concat(
                         router.getResolvedDataSources().values().stream(),
                         Stream.ofNullable(router.getResolvedDefaultDataSource()))
                 .flatMap(DataSources::oursBehind);
-    }
-
-    private static <T> @Nullable T unwrap(DataSource source, Class<T> type) {
-        T found = DataSourceUnwrapper.unwrap(source, type);
-        try {
-            // Boot asks a JDBC wrapper only for interfaces.
-            return found == null && source.isWrapperFor(type) ? source.unwrap(type) : found;
-        } catch (SQLException | RuntimeException cannotUnwrap) {
-            return null;
-        }
     }
 }

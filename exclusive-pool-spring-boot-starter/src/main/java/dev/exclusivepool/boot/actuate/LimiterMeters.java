@@ -29,7 +29,7 @@ final class LimiterMeters {
     private static final Kind STORE_UP =
             Kind.measure(PREFIX + "shared.reachable", "1 while the store of the shared caps answers", null);
 
-    private final GaugeSet gauges;
+    final GaugeSet gauges;
     private final int maxUserTags;
     private volatile List<RealtimeLimiter> limiters = List.of();
     private volatile Set<String> taggedUsers = Set.of();
@@ -43,10 +43,6 @@ final class LimiterMeters {
         limiters = current;
         taggedUsers = chooseUsers();
         gauges.refresh();
-    }
-
-    void remove() {
-        gauges.remove();
     }
 
     /** A user keeps the tag until they have gone, so that series are unbroken. Free tags go to those who ask most. */

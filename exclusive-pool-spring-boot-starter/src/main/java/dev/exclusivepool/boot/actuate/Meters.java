@@ -147,7 +147,7 @@ final class Meters implements MeterBinder, SmartInitializingSingleton, AutoClose
         timer.shutdownNow();
         followLimiters(List.of());
         watched.values().forEach(Watched::remove);
-        registries.values().forEach(LimiterMeters::remove);
+        registries.values().forEach(each -> each.gauges.remove());
     }
 
     /** One pool under one name, in every registry. */

@@ -1,5 +1,7 @@
 package dev.exclusivepool.boot.actuate;
 
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import dev.exclusivepool.PoolObserver;
 import io.micrometer.observation.Observation;
 import java.time.Duration;
@@ -34,14 +36,14 @@ final class PoolRecorder implements PoolObserver {
     @Override
     public Loan lent(String user, boolean waited, int recentLoans) {
         if (!waited) {
-            timers.forEach(PoolTimers::lentAtOnce);
+            timers.forEach(each -> each.acquire.record(0, NANOSECONDS));
         }
         return new TimedLoan(traces.currentId().get(), traces.currentRequest().get(), System.nanoTime(), timers);
     }
 
     @Override
     public void loggedIn(String node, Duration took) {
-        timers.forEach(each -> each.loggedIn(took));
+        timers.forEach(each -> each.creation.record(took));
     }
 
     private record TimedLoan(
@@ -49,7 +51,7 @@ final class PoolRecorder implements PoolObserver {
         @Override
         public void ended() {
             long nanos = System.nanoTime() - began;
-            timers.forEach(each -> each.held(nanos));
+            timers.forEach(each -> each.usage.record(nanos, NANOSECONDS));
         }
     }
 }

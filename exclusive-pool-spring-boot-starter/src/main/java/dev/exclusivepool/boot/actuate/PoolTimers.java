@@ -20,9 +20,9 @@ import org.jspecify.annotations.Nullable;
 final class PoolTimers {
     private final MeterRegistry registry;
     private final Timer waits;
-    private final Timer acquire;
-    private final Timer usage;
-    private final Timer creation;
+    final Timer acquire;
+    final Timer usage;
+    final Timer creation;
     private final Counter timeouts;
     private final UserMeters<Timer> userWaits;
     private final UserMeters<Counter> userTime;
@@ -54,10 +54,6 @@ final class PoolTimers {
                 .register(registry);
     }
 
-    void lentAtOnce() {
-        acquire.record(0, NANOSECONDS);
-    }
-
     void waited(String user, long nanos, @Nullable Reason refusal) {
         waits.record(nanos, NANOSECONDS);
         // As on HikariCP, a wait that timed out is timed too, and one that was broken off is not.
@@ -68,14 +64,6 @@ final class PoolTimers {
             timeouts.increment();
         }
         userWaits.record(user, own -> own.record(nanos, NANOSECONDS));
-    }
-
-    void held(long nanos) {
-        usage.record(nanos, NANOSECONDS);
-    }
-
-    void loggedIn(Duration took) {
-        creation.record(took);
     }
 
     /** Counts what each user's total has gained. The pool moves a user's total to the others' when it forgets them. */
