@@ -1,17 +1,13 @@
 package dev.exclusivepool.boot.redis;
 
-import static org.springframework.context.support.DefaultLifecycleProcessor.CHECKPOINT_PROPERTY_NAME;
-import static org.springframework.context.support.DefaultLifecycleProcessor.EXIT_PROPERTY_NAME;
-import static org.springframework.context.support.DefaultLifecycleProcessor.ON_REFRESH_VALUE;
-
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.SharedLimiter;
 import dev.exclusivepool.boot.InvalidSettingException;
+import dev.exclusivepool.boot.Launch;
 import dev.exclusivepool.boot.RealtimeLimiterAutoConfiguration;
 import dev.exclusivepool.boot.RealtimePoolProperties;
 import dev.exclusivepool.task.Pools;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aot.hint.RuntimeHints;
 import org.springframework.aot.hint.RuntimeHintsRegistrar;
@@ -19,13 +15,12 @@ import org.springframework.aot.hint.TypeReference;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
-import org.springframework.context.ApplicationContext;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.ImportRuntimeHints;
 import org.springframework.context.annotation.Primary;
 import org.springframework.core.NestedExceptionUtils;
-import org.springframework.core.SpringProperties;
 import org.springframework.dao.DataAccessException;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
@@ -45,8 +40,8 @@ public final class SharedLimiterAutoConfiguration {
             RealtimePoolProperties properties, @Nullable RedisConnectionFactory connections) {
         Caps caps = properties.caps();
         RealtimePoolProperties.Shared shared = properties.shared();
-        check("key-prefix", () -> RedisBudgetStore.checkedPrefix(shared.keyPrefix()));
-        check("lease", () -> RedisBudgetStore.checkedLease(shared.lease()));
+        InvalidSettingException.naming(PREFIX + "key-prefix", () -> RedisBudgetStore.checkedPrefix(shared.keyPrefix()));
+        InvalidSettingException.naming(PREFIX + "lease", () -> RedisBudgetStore.checkedLease(shared.lease()));
 
         if (connections == null) {
             throw new InvalidSettingException(
@@ -55,15 +50,14 @@ public final class SharedLimiterAutoConfiguration {
         }
         RedisBudgetStore store = new RedisBudgetStore(connections, shared.keyPrefix(), shared.lease(), caps);
         // A training run or a checkpoint ends the start before any lifecycle bean starts, and may have no Redis.
-        if (Stream.of(EXIT_PROPERTY_NAME, CHECKPOINT_PROPERTY_NAME)
-                .anyMatch(key -> ON_REFRESH_VALUE.equalsIgnoreCase(SpringProperties.getProperty(key)))) {
+        if (Launch.isTraining() || Launch.isForCheckpoint()) {
             store.pause();
         }
         return store;
     }
 
     @Bean
-    StoreLifecycle sharedLimiterLifecycle(RedisBudgetStore store, ApplicationContext context) {
+    StoreLifecycle sharedLimiterLifecycle(RedisBudgetStore store, ConfigurableApplicationContext context) {
         return new StoreLifecycle(store, context);
     }
 
@@ -85,15 +79,6 @@ public final class SharedLimiterAutoConfiguration {
     @Primary
     RealtimeLimiter sharedRealtimeLimiter(SharedLimiter shared) {
         return shared.limiter();
-    }
-
-    private static void check(String key, Runnable check) {
-        try {
-            check.run();
-        } catch (IllegalArgumentException e) {
-            throw new InvalidSettingException(
-                    PREFIX + key + ": " + e.getMessage() + ".", "Correct " + PREFIX + key + ".");
-        }
     }
 
     static final class Hints implements RuntimeHintsRegistrar {

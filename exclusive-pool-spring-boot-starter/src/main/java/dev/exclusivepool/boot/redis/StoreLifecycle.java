@@ -1,30 +1,20 @@
 package dev.exclusivepool.boot.redis;
 
-import org.springframework.context.ApplicationContext;
-import org.springframework.context.ApplicationListener;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.SmartLifecycle;
-import org.springframework.context.event.ContextClosedEvent;
 
 /**
  * Gives up the store's places and connections while the application is stopped, paused or at a checkpoint. Spring stops a context that
  * is closing too, but its pools need their places until they have closed.
  */
-final class StoreLifecycle implements SmartLifecycle, ApplicationListener<ContextClosedEvent> {
+final class StoreLifecycle implements SmartLifecycle {
     private final RedisBudgetStore store;
-    private final ApplicationContext context;
+    private final ConfigurableApplicationContext context;
     private volatile boolean running;
-    private volatile boolean closing;
 
-    StoreLifecycle(RedisBudgetStore store, ApplicationContext context) {
+    StoreLifecycle(RedisBudgetStore store, ConfigurableApplicationContext context) {
         this.store = store;
         this.context = context;
-    }
-
-    @Override
-    public void onApplicationEvent(ContextClosedEvent event) {
-        if (context.equals(event.getApplicationContext())) {
-            closing = true;
-        }
     }
 
     @Override
@@ -36,7 +26,7 @@ final class StoreLifecycle implements SmartLifecycle, ApplicationListener<Contex
     @Override
     public void stop() {
         running = false;
-        if (!closing) {
+        if (!context.isClosed()) {
             store.stop();
         }
     }
