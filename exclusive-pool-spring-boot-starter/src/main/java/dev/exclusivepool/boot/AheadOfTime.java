@@ -1,5 +1,6 @@
 package dev.exclusivepool.boot;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
 import dev.exclusivepool.internal.jdbc.net.WireSocketFactory;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.Driver;
@@ -49,7 +50,7 @@ final class AheadOfTime implements RuntimeHintsRegistrar {
         // Drivers make these by name.
         constructible(hints, WireSocketFactory.class.getName());
         if (ClassUtils.isPresent("com.mysql.cj.jdbc.Driver", loader)) {
-            constructible(hints, WireSocketFactory.class.getPackageName() + ".MySqlSocketFactory");
+            constructible(hints, Database.class.getPackageName() + ".mysql.MySqlSocketFactory");
         }
         ServiceLoader.load(Driver.class, loader).stream()
                 .forEach(driver -> constructible(hints, driver.type().getName()));

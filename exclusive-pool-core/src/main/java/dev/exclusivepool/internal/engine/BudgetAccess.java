@@ -1,12 +1,12 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.limit.Need;
-import dev.exclusivepool.internal.engine.limit.CapSource;
-import dev.exclusivepool.internal.engine.report.NeedSurvey;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.life.PoolRegistry;
 import dev.exclusivepool.Caps;
+import dev.exclusivepool.internal.engine.life.PoolRegistry;
+import dev.exclusivepool.internal.engine.limit.CapSource;
 import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
+import dev.exclusivepool.internal.engine.limit.Need;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.report.NeedSurvey;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;

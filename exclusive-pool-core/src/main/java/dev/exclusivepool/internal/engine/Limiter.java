@@ -1,12 +1,5 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.limit.CapSource;
-import dev.exclusivepool.internal.engine.report.Snapshots;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.internal.engine.life.PoolRegistry;
-import dev.exclusivepool.internal.engine.runtime.SystemScheduler;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.LimiterSnapshot;
@@ -14,6 +7,13 @@ import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.RouteResolver;
 import dev.exclusivepool.RouteResolvers;
+import dev.exclusivepool.internal.engine.life.PoolRegistry;
+import dev.exclusivepool.internal.engine.limit.CapSource;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.report.Snapshots;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.SystemScheduler;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;

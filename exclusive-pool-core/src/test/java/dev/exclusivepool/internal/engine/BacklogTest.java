@@ -1,15 +1,16 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
-import dev.exclusivepool.internal.engine.model.Slot;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session.Condition;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
 import dev.exclusivepool.internal.engine.FakeCluster.Step;
+import dev.exclusivepool.internal.engine.model.Lease;
+import dev.exclusivepool.internal.engine.model.Slot;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.time.Duration;
 import java.util.List;

@@ -1,12 +1,13 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
+
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.UserProfile;
+import dev.exclusivepool.internal.engine.model.Lease;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

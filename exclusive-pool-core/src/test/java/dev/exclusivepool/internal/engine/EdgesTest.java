@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.limit.CapSource;
 import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolException.Reason;
@@ -11,6 +11,7 @@ import dev.exclusivepool.Task;
 import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
 import dev.exclusivepool.internal.engine.FakeCluster.Step;
+import dev.exclusivepool.internal.engine.limit.CapSource;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.time.Duration;
 import java.util.List;

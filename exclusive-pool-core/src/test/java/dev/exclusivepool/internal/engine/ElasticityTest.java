@@ -1,14 +1,15 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
 import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.Task;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.engine.model.Lease;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.concurrent.CompletableFuture;

@@ -1,13 +1,14 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.match.Engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.engine.FakeCluster.Step;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;

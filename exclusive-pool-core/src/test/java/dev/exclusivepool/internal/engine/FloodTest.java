@@ -1,13 +1,14 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Waiter;
-import dev.exclusivepool.internal.engine.model.Lease;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.engine.model.Lease;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.runtime.Failure;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

@@ -1,14 +1,8 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Waiter;
-import dev.exclusivepool.internal.engine.model.Lease;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.internal.engine.runtime.Failure;
-import dev.exclusivepool.internal.engine.match.Fairness;
 import static dev.exclusivepool.Session.Condition.REUSABLE;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
 import dev.exclusivepool.Caps;
@@ -16,6 +10,13 @@ import dev.exclusivepool.Connector;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
+import dev.exclusivepool.internal.engine.match.Fairness;
+import dev.exclusivepool.internal.engine.model.Lease;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import dev.exclusivepool.internal.node.EqualSites;
 import java.time.Duration;
 import java.util.ArrayList;

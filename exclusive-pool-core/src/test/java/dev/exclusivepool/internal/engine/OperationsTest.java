@@ -1,10 +1,10 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
+
 import dev.exclusivepool.Connector.Refusal;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolObserver;
@@ -12,6 +12,7 @@ import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.FakeCluster.Step;
+import dev.exclusivepool.internal.engine.model.Lease;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

@@ -1,9 +1,9 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.runtime.Job;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
+
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolSettings;
@@ -11,6 +11,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Session.HolderState;
 import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.engine.runtime.Job;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.time.Duration;
 import java.util.ArrayList;

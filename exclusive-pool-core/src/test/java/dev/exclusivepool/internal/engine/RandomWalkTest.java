@@ -1,8 +1,8 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
+
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.CredentialsProvider;
 import dev.exclusivepool.PoolException;
@@ -10,6 +10,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
 import dev.exclusivepool.internal.engine.FakeCluster.Step;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -1,14 +1,15 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.match.Fairness;
 import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolStatistics.TaskOutcome;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.UserProfile;
-import dev.exclusivepool.internal.engine.match.Fairness.Stake;
 import dev.exclusivepool.internal.engine.FakeCluster.Step;
+import dev.exclusivepool.internal.engine.match.Fairness;
+import dev.exclusivepool.internal.engine.match.Fairness.Stake;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.IntSummaryStatistics;

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.match.Dispatcher;
 import static org.assertj.core.api.Assertions.assertThat;
+
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
@@ -9,6 +9,7 @@ import com.tngtech.archunit.core.importer.ImportOption;
 import com.tngtech.archunit.library.dependencies.SliceAssignment;
 import com.tngtech.archunit.library.dependencies.SliceIdentifier;
 import com.tngtech.archunit.library.dependencies.SlicesRuleDefinition;
+import dev.exclusivepool.internal.engine.match.Dispatcher;
 import org.junit.jupiter.api.Test;
 
 class StructureTest {

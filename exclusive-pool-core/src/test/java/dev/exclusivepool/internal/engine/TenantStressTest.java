@@ -1,8 +1,8 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
+
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolSettings;
@@ -10,6 +10,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.engine.model.Lease;
 import dev.exclusivepool.internal.task.TaskPool;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -1,10 +1,10 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 import static org.awaitility.Awaitility.await;
+
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException;
@@ -14,6 +14,7 @@ import dev.exclusivepool.Session;
 import dev.exclusivepool.Task;
 import dev.exclusivepool.UserProfile;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.engine.model.Lease;
 import java.time.Duration;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;

@@ -1,9 +1,9 @@
 package dev.exclusivepool.internal.engine;
 
-import dev.exclusivepool.internal.engine.model.Lease;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 import static org.awaitility.Awaitility.await;
+
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.Bottleneck;
@@ -11,6 +11,7 @@ import dev.exclusivepool.Route;
 import dev.exclusivepool.Session;
 import dev.exclusivepool.Task;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
+import dev.exclusivepool.internal.engine.model.Lease;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;

@@ -1,23 +1,24 @@
 package dev.exclusivepool.internal.engine.life;
 
-import dev.exclusivepool.internal.engine.model.SlotRecord;
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.runtime.Job;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.internal.engine.match.Slots;
-import dev.exclusivepool.internal.engine.runtime.Text;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.match.Slots;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.SlotRecord;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Job;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Text;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,19 +1,20 @@
 package dev.exclusivepool.internal.engine.life;
 
-import dev.exclusivepool.internal.engine.user.Profiles;
-import dev.exclusivepool.internal.engine.model.User;
-import dev.exclusivepool.internal.engine.model.Profile;
-import dev.exclusivepool.internal.engine.user.Users;
-import dev.exclusivepool.internal.engine.limit.Capacity;
-import dev.exclusivepool.internal.engine.match.Diagnosis;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.match.FloodGuard;
-import dev.exclusivepool.internal.engine.user.UserLookUps;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.exclusivepool.internal.engine.limit.Capacity;
+import dev.exclusivepool.internal.engine.match.Diagnosis;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.FloodGuard;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.Profile;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.user.Profiles;
+import dev.exclusivepool.internal.engine.user.UserLookUps;
+import dev.exclusivepool.internal.engine.user.Users;
 import dev.exclusivepool.internal.node.NodePolicy;
 import org.jspecify.annotations.Nullable;
 

@@ -1,16 +1,17 @@
 package dev.exclusivepool.internal.engine.life;
 
-import dev.exclusivepool.internal.engine.model.User;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.match.Agenda;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Caps;
+import dev.exclusivepool.internal.engine.match.Agenda;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.LinkedHashMap;

@@ -1,16 +1,17 @@
 package dev.exclusivepool.internal.engine.life;
 
-import dev.exclusivepool.internal.engine.model.User;
-import dev.exclusivepool.internal.engine.runtime.Job;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.match.Slots;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolStatistics.CloseReason;
 import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
 import dev.exclusivepool.internal.engine.limit.Capacity.Place;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.match.Slots;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.runtime.Job;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;

@@ -1,18 +1,19 @@
 package dev.exclusivepool.internal.engine.life;
 
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.user.Profiles;
-import dev.exclusivepool.internal.engine.model.User;
-import dev.exclusivepool.internal.engine.model.Profile;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.user.Users;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.user.UserLookUps;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.Profile;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.user.Profiles;
+import dev.exclusivepool.internal.engine.user.UserLookUps;
+import dev.exclusivepool.internal.engine.user.Users;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

@@ -1,19 +1,20 @@
 package dev.exclusivepool.internal.engine.life;
 
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.runtime.Job;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.internal.engine.runtime.Text;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.concurrent.TimeUnit.SECONDS;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.Job;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.Text;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;

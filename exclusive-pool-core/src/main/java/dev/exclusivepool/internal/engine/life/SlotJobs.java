@@ -1,14 +1,15 @@
 package dev.exclusivepool.internal.engine.life;
 
+import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
+import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.Slot;
 import dev.exclusivepool.internal.engine.model.SlotRecord;
 import dev.exclusivepool.internal.engine.runtime.EngineLock;
 import dev.exclusivepool.internal.engine.runtime.Job;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
-import com.google.errorprone.annotations.concurrent.GuardedBy;
-import dev.exclusivepool.PoolStatistics.CloseReason;
 
 /** Checks and closes connections in the background, and gives them their time for upkeep. */
 final class SlotJobs {

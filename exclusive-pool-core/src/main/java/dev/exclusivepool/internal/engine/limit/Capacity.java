@@ -1,13 +1,14 @@
 package dev.exclusivepool.internal.engine.limit;
 
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.runtime.WorkList;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.PoolStatistics.Bottleneck;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.WorkList;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;

@@ -1,8 +1,9 @@
 package dev.exclusivepool.internal.engine.limit;
 
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
+
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 

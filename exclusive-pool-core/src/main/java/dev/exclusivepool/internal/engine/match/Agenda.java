@@ -1,11 +1,12 @@
 package dev.exclusivepool.internal.engine.match;
 
+import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
+import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.Slot;
 import dev.exclusivepool.internal.engine.model.User;
 import dev.exclusivepool.internal.engine.runtime.WorkList;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
-import com.google.errorprone.annotations.concurrent.GuardedBy;
 import java.util.LinkedHashSet;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;

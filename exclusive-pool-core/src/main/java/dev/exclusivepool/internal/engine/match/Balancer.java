@@ -1,15 +1,16 @@
 package dev.exclusivepool.internal.engine.match;
 
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.model.User;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;

@@ -1,15 +1,16 @@
 package dev.exclusivepool.internal.engine.match;
 
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.limit.Capacity;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.internal.engine.limit.Capacity;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 
 /** The parts that all of a limiter's pools share, and where the returns that need the lock arrive. */
 public final class Engine implements Slot.Returns {

@@ -1,16 +1,17 @@
 package dev.exclusivepool.internal.engine.match;
 
-import dev.exclusivepool.internal.engine.model.Waiter;
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolException.Reason;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import java.util.Collections;
 import java.util.Comparator;
 

@@ -1,14 +1,15 @@
 package dev.exclusivepool.internal.engine.match;
 
-import dev.exclusivepool.internal.engine.runtime.Index;
+import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
+import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.exclusivepool.internal.engine.limit.Capacity;
+import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
 import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.PoolNode;
 import dev.exclusivepool.internal.engine.model.User;
 import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.limit.Capacity;
-import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
-import com.google.errorprone.annotations.concurrent.GuardedBy;
-import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
+import dev.exclusivepool.internal.engine.runtime.Index;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Set;

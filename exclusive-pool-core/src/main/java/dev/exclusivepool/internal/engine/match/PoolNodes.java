@@ -1,21 +1,22 @@
 package dev.exclusivepool.internal.engine.match;
 
-import dev.exclusivepool.internal.engine.model.Waiter;
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.limit.Capacity;
-import dev.exclusivepool.internal.engine.model.Destination;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.NodeStatus;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.internal.engine.limit.Capacity;
+import dev.exclusivepool.internal.engine.model.Destination;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.runtime.Failure;
 import dev.exclusivepool.internal.node.Duties;
 import dev.exclusivepool.internal.node.NodeLayout;
 import dev.exclusivepool.internal.node.NodePolicy;

@@ -1,16 +1,17 @@
 package dev.exclusivepool.internal.engine.match;
 
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.model.Profile;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.model.Pool;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
 import dev.exclusivepool.internal.engine.match.Fairness.Rank;
 import dev.exclusivepool.internal.engine.match.Fairness.Stake;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.Profile;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
 import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

@@ -1,20 +1,21 @@
 package dev.exclusivepool.internal.engine.match;
 
-import dev.exclusivepool.internal.engine.runtime.Index;
-import dev.exclusivepool.internal.engine.model.Waiter;
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.model.User;
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.runtime.WorkList;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.Session;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.Index;
+import dev.exclusivepool.internal.engine.runtime.WorkList;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine.model;
 
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import org.jspecify.annotations.Nullable;
 
 /** A waiter that parks its own thread. */

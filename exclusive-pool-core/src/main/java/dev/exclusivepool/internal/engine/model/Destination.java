@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine.model;
 
-import dev.exclusivepool.internal.engine.user.Users;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.internal.engine.user.Users;
 import org.jspecify.annotations.Nullable;
 
 /** A route that a pool has resolved: a user, and the nodes that will do. */

@@ -1,7 +1,7 @@
 package dev.exclusivepool.internal.engine.model;
 
-import dev.exclusivepool.internal.engine.match.Placement;
 import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
+import dev.exclusivepool.internal.engine.match.Placement;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;

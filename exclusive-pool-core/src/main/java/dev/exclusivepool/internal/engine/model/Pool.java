@@ -1,18 +1,19 @@
 package dev.exclusivepool.internal.engine.model;
 
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.runtime.WorkList;
-import dev.exclusivepool.internal.engine.limit.Capacity;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.Caps;
 import dev.exclusivepool.Connector;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolObserver;
 import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.internal.engine.limit.Capacity;
 import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.WorkList;
 import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

@@ -1,9 +1,9 @@
 package dev.exclusivepool.internal.engine.model;
 
-import dev.exclusivepool.internal.engine.runtime.Secrets;
+import dev.exclusivepool.Credentials;
 import dev.exclusivepool.internal.engine.runtime.Job;
 import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.Credentials;
+import dev.exclusivepool.internal.engine.runtime.Secrets;
 import dev.exclusivepool.internal.node.NodeHealth;
 import java.time.Duration;
 import java.util.List;

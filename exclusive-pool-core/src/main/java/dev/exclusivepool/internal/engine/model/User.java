@@ -1,12 +1,13 @@
 package dev.exclusivepool.internal.engine.model;
 
-import dev.exclusivepool.internal.engine.user.Users;
-import dev.exclusivepool.internal.engine.runtime.WorkList;
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.concurrent.TimeUnit.SECONDS;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
+import dev.exclusivepool.internal.engine.runtime.WorkList;
+import dev.exclusivepool.internal.engine.user.Users;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,11 +1,12 @@
 package dev.exclusivepool.internal.engine.model;
 
-import dev.exclusivepool.internal.engine.runtime.EngineLock;
-import dev.exclusivepool.internal.engine.runtime.WorkList;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static java.util.Objects.requireNonNull;
+
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolObserver;
+import dev.exclusivepool.internal.engine.runtime.EngineLock;
+import dev.exclusivepool.internal.engine.runtime.Failure;
+import dev.exclusivepool.internal.engine.runtime.WorkList;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;

@@ -1,18 +1,19 @@
 package dev.exclusivepool.internal.engine.report;
 
-import dev.exclusivepool.internal.engine.limit.Need;
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.life.PoolParts;
-import dev.exclusivepool.internal.engine.match.Fairness;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.NodeStatus;
+import dev.exclusivepool.internal.engine.life.PoolParts;
 import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
+import dev.exclusivepool.internal.engine.limit.Need;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.Fairness;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;

@@ -1,17 +1,8 @@
 package dev.exclusivepool.internal.engine.report;
 
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.PoolNode;
-import dev.exclusivepool.internal.engine.limit.Capacity;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.match.Diagnosis;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.runtime.Text;
-import dev.exclusivepool.internal.engine.life.PoolParts;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.LimiterSnapshot;
 import dev.exclusivepool.NodeStatus;
@@ -19,7 +10,17 @@ import dev.exclusivepool.PoolObserver;
 import dev.exclusivepool.PoolSnapshot;
 import dev.exclusivepool.PoolSnapshot.Counts;
 import dev.exclusivepool.Session;
+import dev.exclusivepool.internal.engine.life.PoolParts;
+import dev.exclusivepool.internal.engine.limit.Capacity;
 import dev.exclusivepool.internal.engine.limit.Capacity.Limit;
+import dev.exclusivepool.internal.engine.match.Diagnosis;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.PoolNode;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.runtime.Text;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;

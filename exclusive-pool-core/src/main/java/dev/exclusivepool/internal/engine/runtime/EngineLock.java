@@ -16,8 +16,8 @@ import org.slf4j.LoggerFactory;
 
 /** One limiter's lock, its coarse clock, and the actions that are put off until the lock is released. */
 public final class EngineLock {
-    /** Error Prone cannot tell that all parts of an engine share one lock object, so this name stands for it. */
-    public static final String HELD = "EngineLock.class";
+    /** Stands for this lock in {@code @GuardedBy}. Error Prone resolves the name in each file, so it is one that all know. */
+    public static final String HELD = "Object.class";
 
     public static final Logger LOG = LoggerFactory.getLogger(ExclusivePool.class);
 

@@ -1,8 +1,9 @@
 package dev.exclusivepool.internal.engine.user;
 
-import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import dev.exclusivepool.Credentials;
+import dev.exclusivepool.internal.engine.runtime.Scheduler;
 import org.jspecify.annotations.Nullable;
 
 /**

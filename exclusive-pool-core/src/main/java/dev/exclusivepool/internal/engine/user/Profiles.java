@@ -1,13 +1,14 @@
 package dev.exclusivepool.internal.engine.user;
 
-import dev.exclusivepool.internal.engine.model.Profile;
-import dev.exclusivepool.internal.engine.model.Pool;
 import static java.util.Objects.requireNonNull;
+
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.CredentialsProvider;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.UserDirectory;
 import dev.exclusivepool.UserProfile;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.Profile;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

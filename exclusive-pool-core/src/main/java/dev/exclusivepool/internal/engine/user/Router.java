@@ -1,13 +1,7 @@
 package dev.exclusivepool.internal.engine.user;
 
-import dev.exclusivepool.internal.engine.runtime.UnknownUserException;
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.model.Profile;
-import dev.exclusivepool.internal.engine.model.Destination;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.runtime.Text;
 import static java.util.Objects.requireNonNull;
+
 import dev.exclusivepool.Credentials;
 import dev.exclusivepool.PoolException;
 import dev.exclusivepool.PoolException.Reason;
@@ -15,6 +9,13 @@ import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.RouteResolver;
 import dev.exclusivepool.RouteResolvers;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.model.Destination;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.Profile;
+import dev.exclusivepool.internal.engine.runtime.Text;
+import dev.exclusivepool.internal.engine.runtime.UnknownUserException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 

@@ -1,20 +1,21 @@
 package dev.exclusivepool.internal.engine.user;
 
-import dev.exclusivepool.internal.engine.model.Waiter;
-import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.NodeGroup;
-import dev.exclusivepool.internal.engine.model.User;
-import dev.exclusivepool.internal.engine.model.Profile;
-import dev.exclusivepool.internal.engine.model.Slot;
-import dev.exclusivepool.internal.engine.model.Pool;
-import dev.exclusivepool.internal.engine.match.Engine;
-import dev.exclusivepool.internal.engine.match.PoolNodes;
-import dev.exclusivepool.internal.engine.runtime.Failure;
 import static dev.exclusivepool.internal.engine.runtime.EngineLock.HELD;
 import static java.util.Objects.requireNonNull;
+
 import com.google.errorprone.annotations.concurrent.GuardedBy;
 import dev.exclusivepool.PoolException.Reason;
 import dev.exclusivepool.PoolStatistics.CloseReason;
+import dev.exclusivepool.internal.engine.match.Engine;
+import dev.exclusivepool.internal.engine.match.PoolNodes;
+import dev.exclusivepool.internal.engine.model.NodeGroup;
+import dev.exclusivepool.internal.engine.model.Pool;
+import dev.exclusivepool.internal.engine.model.Profile;
+import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.Slot;
+import dev.exclusivepool.internal.engine.model.User;
+import dev.exclusivepool.internal.engine.model.Waiter;
+import dev.exclusivepool.internal.engine.runtime.Failure;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;

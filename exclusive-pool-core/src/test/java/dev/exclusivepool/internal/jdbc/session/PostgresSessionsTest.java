@@ -548,10 +548,13 @@ class PostgresSessionsTest {
                             WatchedPool.USER,
                             WatchedPool.PASSWORD)
                     .close();
+            // The farewell counts too, and nobody waits for it.
+            await().until(() -> relay.open() == 0);
             int bare = relay.roundTrips();
             ExclusiveDataSource.builder(server.url(relay.node()))
                     .build(WatchedPool.settings())
                     .close();
+            await().until(() -> relay.open() == 0);
             assertThat(relay.roundTrips() - bare).isEqualTo(bare + 1);
         }
     }
