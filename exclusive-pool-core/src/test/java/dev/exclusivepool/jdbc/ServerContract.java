@@ -115,7 +115,8 @@ abstract class ServerContract extends HygieneContract {
                 plainWork(connection);
             }
             pool.pool().execute(ServerContract::plainWork);
-            assertThat(relay.roundTrips() - before).isEqualTo(2 * direct);
+            // A handle saves up to two changes of mode that no statement follows.
+            assertThat(relay.roundTrips() - before).isBetween(2 * direct - 2, 2 * direct);
         });
     }
 

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 public final class Diagnosis {
     private static final int MOST_NAMED = 8;
 
-    /** @param limit the one that is full, if any */
+    /** {@code limit}: the one that is full, if any. */
     public record Finding(
             Bottleneck bottleneck,
             @Nullable PoolNode node,

@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One pool's nodes, and the groups that its policy makes of them. */
 public final class PoolNodes {
-    /** @param forBegun like {@code pinned}, but work that has begun may finish while the node is drained */
+    /** {@code forBegun}: like {@code pinned}, but work that has begun may finish while the node is drained. */
     public record Entry(PoolNode node, NodeGroup pinned, NodeGroup forBegun) {}
 
     public final NodePolicy policy;
@@ -108,7 +108,7 @@ public final class PoolNodes {
                 || layout.sites().contains(node.name());
     }
 
-    /** @throws IllegalArgumentException if the caps leave a watched node no place besides its monitor's */
+    /** Throws an IllegalArgumentException if the caps leave a watched node no place besides its monitor's. */
     public void requireRoomToWatch(Caps caps) {
         watched.forEach(name -> requireRoomToWatch(name, caps));
     }

@@ -172,7 +172,7 @@ public final class Pool extends WorkList.Item {
         return nodeCount > 1;
     }
 
-    /** @param sized the nodes that the default maximum allows for; a site only takes over another node's connections */
+    /** {@code sized}: the nodes that the default maximum allows for; a site only takes over another node's connections. */
     @GuardedBy(HELD)
     public void noteNodes(int count, List<String> sized) {
         nodeCount = count;
