@@ -4,7 +4,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>dev.exclusivepool</groupId>
   <artifactId>exclusive-pool-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <packaging>pom</packaging>
   <name>Exclusive Pool</name>
   <description>A connection pool that shares a hard budget between users and database nodes.</description>

@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.exclusivepool</groupId>
     <artifactId>exclusive-pool-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>sample-app</artifactId>
   <name>Exclusive Pool sample application</name>

@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
-import dev.exclusivepool.jdbc.SessionReset;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -18,17 +17,36 @@ class LayersTest {
     private static final List<List<String>> LAYERS = List.of(
             List.of(""),
             List.of("internal.node"),
+            List.of("internal.engine.runtime"),
+            List.of("internal.engine.limit"),
+            List.of("internal.engine.model"),
+            List.of("internal.engine.match"),
+            List.of("internal.engine.user"),
+            List.of("internal.engine.life"),
+            List.of("internal.engine.report"),
             List.of("internal.engine"),
             List.of("internal.shared"),
             List.of("internal.task"),
-            List.of("task", "internal.jdbc.net"),
+            List.of("task", "internal.jdbc.net", "internal.jdbc.sql"),
+            List.of("internal.jdbc.db"),
+            Stream.of("postgres", "mysql", "h2", "sqlite", "sqlserver", "oracle", "generic")
+                    .map("internal.jdbc.db."::concat)
+                    .toList(),
             List.of("internal.jdbc.session", "internal.jdbc.role"),
             List.of("internal.jdbc.tenant"),
+            List.of("internal.jdbc.isolation"),
             List.of("internal.jdbc.handle"),
             List.of("internal.jdbc", "internal.dolphindb"),
             List.of("jdbc", "dolphindb"),
+            List.of("boot properties"),
+            List.of("boot.settings"),
+            List.of("boot customizers"),
+            List.of("boot.route"),
+            List.of("boot.lifecycle"),
+            List.of("boot.jdbc", "boot.dolphindb", "boot.hibernate"),
             List.of("boot"),
-            List.of("boot.actuate", "boot.redis", "boot.tenant", "boot.web"));
+            List.of("boot.tenant", "boot.redis", "boot.test"),
+            List.of("boot.actuate", "boot.cache", "boot.web"));
 
     private static final JavaClasses CORE = Project.classesOf(Project.CORE);
     private static final JavaClasses STARTER = Project.classesOf(Project.STARTER);
@@ -64,11 +82,18 @@ class LayersTest {
                 .isEmpty();
     }
 
+    /** A few public words lie beside the classes that use them, and are a layer of their own. */
     private static String part(JavaClass type) {
-        // One of the public words, although it lies beside the DataSource.
-        return type.getBaseComponentType().isEquivalentTo(SessionReset.class)
-                ? ""
-                : type.getPackageName().replaceFirst(ROOT + "\\.?", "");
+        return switch (type.getBaseComponentType()
+                .getName()
+                .replaceFirst(ROOT + "\\.", "")
+                .replaceFirst("\\$.*", "")) {
+            case "jdbc.SessionReset", "jdbc.Hold" -> "";
+            case "boot.ExclusivePoolProperties", "boot.RealtimePoolProperties", "boot.InvalidSettingException" ->
+                "boot properties";
+            case "boot.PoolDraft", "boot.PoolCustomizer" -> "boot customizers";
+            default -> type.getPackageName().replaceFirst(ROOT + "\\.?", "");
+        };
     }
 
     private static int height(JavaClass type) {

@@ -284,7 +284,7 @@ public final class ReplicasBenchmark {
         private final List<HikariDataSource> pools;
         private final AtomicInteger turn = new AtomicInteger();
 
-        public Router(List<String> urls) {
+        Router(List<String> urls) {
             pools = urls.stream()
                     .map(url -> Peers.hikari(url, USER, PASSWORD, PER_NODE))
                     .toList();

@@ -2,6 +2,11 @@ package dev.exclusivepool.boot;
 
 import com.xxdb.DBConnection;
 import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.boot.dolphindb.DolphinDbPool;
+import dev.exclusivepool.boot.lifecycle.PoolFactory;
+import dev.exclusivepool.boot.settings.ConfiguredLogin;
+import dev.exclusivepool.boot.settings.OnPoolType;
+import dev.exclusivepool.boot.settings.PoolKeys;
 import dev.exclusivepool.dolphindb.ExclusiveDBConnectionPool;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.AutoConfiguration;

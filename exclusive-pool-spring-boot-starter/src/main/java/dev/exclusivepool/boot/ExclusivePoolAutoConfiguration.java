@@ -1,6 +1,19 @@
 package dev.exclusivepool.boot;
 
 import dev.exclusivepool.RealtimeLimiter;
+import dev.exclusivepool.boot.jdbc.BootDatabase;
+import dev.exclusivepool.boot.jdbc.TestDatabase;
+import dev.exclusivepool.boot.jdbc.TimeoutTranslator;
+import dev.exclusivepool.boot.lifecycle.AheadOfTime;
+import dev.exclusivepool.boot.lifecycle.BoundedShutdown;
+import dev.exclusivepool.boot.lifecycle.PoolFactory;
+import dev.exclusivepool.boot.lifecycle.PoolLifecycle;
+import dev.exclusivepool.boot.lifecycle.StartupWindow;
+import dev.exclusivepool.boot.route.ApplicationUsers;
+import dev.exclusivepool.boot.route.AsyncRoutes;
+import dev.exclusivepool.boot.settings.OnPoolType;
+import dev.exclusivepool.boot.settings.SettingKeys;
+import dev.exclusivepool.boot.settings.SettingValues;
 import org.springframework.aot.AotDetector;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanFactoryPostProcessor;

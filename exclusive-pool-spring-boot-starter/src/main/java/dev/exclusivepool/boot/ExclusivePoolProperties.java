@@ -137,7 +137,7 @@ public record ExclusivePoolProperties(
         REPEATABLE_READ(Connection.TRANSACTION_REPEATABLE_READ),
         SERIALIZABLE(Connection.TRANSACTION_SERIALIZABLE);
 
-        final int level;
+        public final int level;
 
         Isolation(int level) {
             this.level = level;

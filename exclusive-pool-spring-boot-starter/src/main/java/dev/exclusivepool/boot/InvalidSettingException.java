@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
 public final class InvalidSettingException extends IllegalArgumentException {
     private static final long serialVersionUID = 1;
 
-    final String problem;
-    final String fix;
+    public final String problem;
+    public final String fix;
 
     /** Both are whole sentences without secrets, and the problem names the key. */
     public InvalidSettingException(String problem, String fix) {
@@ -19,7 +19,7 @@ public final class InvalidSettingException extends IllegalArgumentException {
     }
 
     /** Hands a value to a builder if it is set, and names its key if the builder refuses it. */
-    static <T> void apply(String key, @Nullable T value, Function<T, Object> setter) {
+    public static <T> void apply(String key, @Nullable T value, Function<T, Object> setter) {
         if (value != null) {
             naming(key, () -> setter.apply(value));
         }

@@ -1,6 +1,16 @@
 package dev.exclusivepool.boot;
 
 import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.boot.hibernate.SchemaDropRoute;
+import dev.exclusivepool.boot.jdbc.BootDatabase;
+import dev.exclusivepool.boot.jdbc.CloudRefresh;
+import dev.exclusivepool.boot.jdbc.JdbcPool;
+import dev.exclusivepool.boot.jdbc.OnJdbcPoolWanted;
+import dev.exclusivepool.boot.jdbc.TestDatabase;
+import dev.exclusivepool.boot.lifecycle.DataSourceBeans;
+import dev.exclusivepool.boot.lifecycle.EagerStartup;
+import dev.exclusivepool.boot.lifecycle.PoolFactory;
+import dev.exclusivepool.boot.settings.OnPoolType;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.Connection;
 import javax.sql.DataSource;
@@ -44,7 +54,7 @@ import org.springframework.core.env.Environment;
 @EnableConfigurationProperties(DataSourceProperties.class)
 @Import(CloudRefresh.class)
 public final class JdbcPoolAutoConfiguration {
-    static final String DATA_SOURCE = "dataSource";
+    public static final String DATA_SOURCE = "dataSource";
 
     @Configuration(proxyBeanMethods = false)
     @Conditional(OnJdbcPoolWanted.class)

@@ -2,6 +2,16 @@ package dev.exclusivepool.boot;
 
 import com.xxdb.DBConnection;
 import dev.exclusivepool.ExclusivePool;
+import dev.exclusivepool.boot.dolphindb.DolphinDbPool;
+import dev.exclusivepool.boot.jdbc.BootDatabase;
+import dev.exclusivepool.boot.jdbc.JdbcPool;
+import dev.exclusivepool.boot.jdbc.JdbcTarget;
+import dev.exclusivepool.boot.jdbc.TestDatabase;
+import dev.exclusivepool.boot.lifecycle.DataSourceBeans;
+import dev.exclusivepool.boot.lifecycle.PoolFactory;
+import dev.exclusivepool.boot.settings.NamedPools;
+import dev.exclusivepool.boot.settings.OnPoolType;
+import dev.exclusivepool.boot.settings.PoolKeys;
 import dev.exclusivepool.dolphindb.ExclusiveDBConnectionPool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.Hold;

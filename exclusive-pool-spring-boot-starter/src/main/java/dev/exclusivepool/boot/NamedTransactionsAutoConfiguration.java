@@ -1,5 +1,7 @@
 package dev.exclusivepool.boot;
 
+import dev.exclusivepool.boot.settings.NamedPools;
+import dev.exclusivepool.boot.settings.OnPoolType;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.transaction.autoconfigure.TransactionAutoConfiguration;

@@ -3,20 +3,21 @@ package dev.exclusivepool.boot;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.RouteResolver;
+import dev.exclusivepool.boot.settings.PoolKeys;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A pool that the starter is about to open: its properties, and the builders that they have been applied to. */
 public final class PoolDraft {
-    final PoolKeys keys;
+    public final PoolKeys keys;
     private final PoolSettings.Builder settings;
     private final ExclusiveDataSource.@Nullable Builder dataSource;
 
     @Nullable
-    RouteResolver resolver;
+    public RouteResolver resolver;
 
-    PoolDraft(PoolKeys keys, PoolSettings.Builder settings, ExclusiveDataSource.@Nullable Builder dataSource) {
+    public PoolDraft(PoolKeys keys, PoolSettings.Builder settings, ExclusiveDataSource.@Nullable Builder dataSource) {
         this.keys = keys;
         this.settings = settings;
         this.dataSource = dataSource;
@@ -55,7 +56,7 @@ public final class PoolDraft {
         resolver = earlier == null ? next : () -> either(earlier.resolve(), next.resolve());
     }
 
-    static @Nullable Route either(@Nullable Route first, @Nullable Route second) {
+    public static @Nullable Route either(@Nullable Route first, @Nullable Route second) {
         return first == null ? second : second == null ? first : first.orElse(second);
     }
 }

@@ -1,6 +1,9 @@
 package dev.exclusivepool.boot;
 
 import dev.exclusivepool.RealtimeLimiter;
+import dev.exclusivepool.boot.lifecycle.AheadOfTime;
+import dev.exclusivepool.boot.settings.SettingKeys;
+import dev.exclusivepool.boot.settings.SettingValues;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import org.springframework.aot.AotDetector;

@@ -2,6 +2,8 @@ package dev.exclusivepool.boot;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.exclusivepool.boot.lifecycle.AheadOfTime;
+import dev.exclusivepool.boot.settings.HikariSettings;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.lang.reflect.RecordComponent;
 import java.util.stream.Stream;

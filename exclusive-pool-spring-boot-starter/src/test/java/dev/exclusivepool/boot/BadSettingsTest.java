@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.boot.lifecycle.PoolFactory;
+import dev.exclusivepool.boot.settings.PoolKeys;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;

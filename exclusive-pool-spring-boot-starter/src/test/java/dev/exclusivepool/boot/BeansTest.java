@@ -10,6 +10,7 @@ import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.RealtimeLimiter;
 import dev.exclusivepool.Route;
+import dev.exclusivepool.boot.jdbc.JdbcPool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
 import java.lang.reflect.Proxy;

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.PoolSettings;
+import dev.exclusivepool.boot.settings.PoolFailureAnalyzer;
 import dev.exclusivepool.boot.tenant.TenantsAutoConfiguration;
 import java.io.IOException;
 import java.io.PrintWriter;

@@ -1,6 +1,6 @@
 package dev.exclusivepool.boot.actuate;
 
-import static dev.exclusivepool.boot.DataSourceBeans.unwrap;
+import static dev.exclusivepool.boot.lifecycle.DataSourceBeans.unwrap;
 
 import dev.exclusivepool.ExclusivePool;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;

@@ -1,7 +1,7 @@
 package dev.exclusivepool.boot.tenant;
 
 import dev.exclusivepool.Route;
-import dev.exclusivepool.boot.DataSourceBeans;
+import dev.exclusivepool.boot.lifecycle.DataSourceBeans;
 import jakarta.persistence.PersistenceException;
 import java.sql.Connection;
 import java.sql.ResultSet;

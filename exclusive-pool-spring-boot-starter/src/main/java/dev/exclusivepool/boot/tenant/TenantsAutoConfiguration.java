@@ -1,15 +1,16 @@
 package dev.exclusivepool.boot.tenant;
 
 import dev.exclusivepool.UserDirectory;
-import dev.exclusivepool.boot.DataSourceBeans;
 import dev.exclusivepool.boot.ExclusivePoolAutoConfiguration;
 import dev.exclusivepool.boot.ExclusivePoolProperties;
 import dev.exclusivepool.boot.ExclusivePoolProperties.SharedLogin;
 import dev.exclusivepool.boot.InvalidSettingException;
 import dev.exclusivepool.boot.JdbcPoolAutoConfiguration;
-import dev.exclusivepool.boot.Launch;
 import dev.exclusivepool.boot.PoolCustomizer;
 import dev.exclusivepool.boot.PoolDraft;
+import dev.exclusivepool.boot.hibernate.HibernateWiring;
+import dev.exclusivepool.boot.lifecycle.DataSourceBeans;
+import dev.exclusivepool.boot.settings.Launch;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
