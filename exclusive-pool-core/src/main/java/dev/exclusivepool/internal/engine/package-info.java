@@ -1,5 +1,6 @@
 /**
- * Slots, waiters, caps and housekeeping. {@code SlotPool} and {@code Limiter} are the ways in.
+ * Slots, waiters, caps and housekeeping. {@code SlotPool} and {@code Limiter} are the ways in. Below them,
+ * each package uses only the later ones: report, life, user, match, model, limit, runtime.
  *
  * <h2>A borrow</h2>
  *
