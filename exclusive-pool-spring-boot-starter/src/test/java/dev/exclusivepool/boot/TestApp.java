@@ -19,6 +19,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.locks.ReentrantLock;
 import org.springframework.boot.Banner;
 import org.springframework.boot.WebApplicationType;
 import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
@@ -40,6 +41,8 @@ import org.springframework.core.io.DefaultResourceLoader;
 
 /** Starts an application from real settings files and a made-up environment, as a user would. */
 public final class TestApp {
+    private static final ReentrantLock LOGGING = new ReentrantLock();
+
     private final List<Class<?>> sources = new ArrayList<>();
     private final Map<String, Object> variables = new HashMap<>();
     private final List<String> arguments = new ArrayList<>();
@@ -128,7 +131,15 @@ public final class TestApp {
         if (hiddenPackages.length > 0) {
             builder.resourceLoader(new DefaultResourceLoader(new FilteredClassLoader(hiddenPackages)));
         }
-        return builder.run(arguments.toArray(String[]::new));
+        // Boot sets the JVM's logging up before it makes the context, and two at once spoil each other's.
+        LOGGING.lock();
+        try {
+            return builder.initializers(context -> LOGGING.unlock()).run(arguments.toArray(String[]::new));
+        } finally {
+            if (LOGGING.isHeldByCurrentThread()) {
+                LOGGING.unlock();
+            }
+        }
     }
 
     /** The analysis of a start that must fail. Neither it nor the stack trace may show a test password. */

@@ -212,7 +212,8 @@ class ReplicatedApplicationTest {
                             "spring.data.redis.host=" + Server.HOST,
                             "spring.data.redis.port=" + redis.port(),
                             "realtime.pool.shared.enabled=true",
-                            "realtime.pool.max-pool-size-per-worker=3");
+                            // Three for work, and one with which each instance watches the node.
+                            "realtime.pool.max-pool-size-per-worker=5");
             try (var one = instance.start();
                     var two = instance.start()) {
                 List<Callable<Set<Integer>>> callers = new ArrayList<>();
@@ -230,7 +231,7 @@ class ReplicatedApplicationTest {
                     assertThat(ports.get()).hasSize(3);
                 }
             }
-            assertThat(relays).allSatisfy(relay -> assertThat(relay.peak()).isBetween(2, 3));
+            assertThat(relays).allSatisfy(relay -> assertThat(relay.peak()).isBetween(3, 5));
         } finally {
             relays.forEach(Relay::close);
         }

@@ -1,5 +1,6 @@
 package dev.exclusivepool.boot.cache;
 
+import dev.exclusivepool.Route;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -60,7 +61,9 @@ final class UserCache implements Cache {
     @Override
     public <T> CompletableFuture<T> retrieve(Object key, Supplier<CompletableFuture<T>> loader) {
         String name = user.get();
-        return name == null ? loader.get() : target.retrieve(keyOf(name, key), loader);
+        // A cache may run the loader on a thread of its own.
+        Route route = Route.current();
+        return name == null ? loader.get() : target.retrieve(keyOf(name, key), () -> route.call(loader::get));
     }
 
     @Override

@@ -142,6 +142,20 @@ class UserCachesTest {
     }
 
     @Test
+    void aLoaderThatTheCacheRunsElsewhereKeepsItsUser() {
+        tenants.withPropertyValues("spring.cache.type=simple").run(app -> {
+            Cache cache = app.getBean(CacheManager.class).getCache("prices");
+            var loaded = as(
+                    "a",
+                    () -> cache.retrieve(
+                            1,
+                            () -> CompletableFuture.completedFuture(
+                                    Route.current().userName())));
+            assertThat(loaded.join()).isEqualTo("a");
+        });
+    }
+
+    @Test
     void aCacheThatIsKeptInAFieldFollowsTheUserAndKeepsItsMeters() {
         tenants.withBean(SimpleMeterRegistry.class)
                 .withPropertyValues(

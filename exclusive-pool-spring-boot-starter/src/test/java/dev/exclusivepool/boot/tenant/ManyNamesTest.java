@@ -22,6 +22,8 @@ import org.springframework.context.ConfigurableApplicationContext;
 class ManyNamesTest {
     private static final int CONNECTIONS = 2;
     private static final int USER_TAGS = 100;
+    /** The connection time of the 20 costliest users, who may have gone. */
+    private static final String COSTLIEST = "\"connectionMillis\":\\{[^,}]*(,[^,}]*){0,19}}";
 
     @Test
     void metersAndEndpointsDoNotGrowWithTheNamesThatHaveGone() throws Exception {
@@ -46,7 +48,7 @@ class ManyNamesTest {
                         Apps.request(app, "/actuator/" + endpoint).build(), BodyHandlers.ofString());
                 assertThat(answer.statusCode()).isEqualTo(200);
                 assertThat(Pattern.compile("tenant-\\d+")
-                                .matcher(answer.body())
+                                .matcher(answer.body().replaceAll(COSTLIEST, ""))
                                 .results()
                                 .map(MatchResult::group)
                                 .distinct())

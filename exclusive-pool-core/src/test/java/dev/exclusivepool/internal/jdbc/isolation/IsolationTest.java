@@ -220,7 +220,16 @@ class IsolationTest {
     }
 
     @Test
-    void anUnguardedChildOfAGuardedTableIsNamedButNotRefused() throws SQLException {
+    void aColumnOfAnotherNameThatTheTenantFillsNeedsAPolicyToo() throws SQLException {
+        server.execute("create table invoice (tenant_id text default current_setting('app.tenant'))");
+        openBySetting();
+
+        assertThatThrownBy(() -> run(Route.user("a"), "table invoice"))
+                .hasMessageContaining("public.invoice has the tenant's column");
+    }
+
+    @Test
+    void anUnguardedChildOfAGuardedTableIsRefused() throws SQLException {
         server.execute("alter table note add id serial unique; create table line (note int references note (id))");
         openBySetting();
 
@@ -228,7 +237,7 @@ class IsolationTest {
                 .singleElement()
                 .asString()
                 .contains("public.line refers to rows of public.note");
-        run(Route.user("a"), "table line");
+        assertThatThrownBy(() -> run(Route.user("a"), "table line")).hasFieldOrPropertyWithValue("SQLState", "42501");
 
         server.execute("""
                 alter table line enable row level security;

@@ -57,7 +57,8 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
     /**
      * An actor is a role that tenants work as, and a home is a tenant's own schema. Actors in the same groups are alike,
      * so one of each stands for the rest. A table is held in common if a policy on it reads the tenant, if it has a
-     * column that such a policy compares with the tenant, or if it is a partition of such a table.
+     * column that such a policy compares with the tenant, or if it is a partition of such a table. So is one whose
+     * column is named like the tenant's and filled by current_setting, which has the ids 2077 and 3294.
      */
     private static final String FACTS = """
             WITH RECURSIVE actor AS (
@@ -84,7 +85,10 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
               SELECT polrelid FROM policy WHERE keyed
               UNION SELECT attrelid FROM pg_attribute WHERE EXISTS (SELECT FROM policy) AND attrelid >= 16384 AND attnum > 0
                 AND ('c' || lower(attname) = ANY (${tenant keys})
-                  OR lower(attname) = ANY (${likely columns}) AND (attrelid IN (SELECT polrelid FROM policy) OR attname IN (
+                  OR lower(attname) = ANY (${likely columns}) AND (attrelid IN (SELECT polrelid FROM policy)
+                      OR EXISTS (SELECT FROM policy, pg_attrdef WHERE keyed AND adrelid = attrelid AND adnum = attnum
+                          AND adbin::text ~ ':funcid (2077|3294) ')
+                      OR attname IN (
                     SELECT attname FROM policy JOIN pg_attribute ON attrelid = polrelid
                     WHERE keyed AND attname ~* 'tenant|_id$')))
               UNION SELECT inhrelid FROM pg_inherits JOIN held ON held.oid = inhparent
@@ -172,7 +176,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)
               FROM applied JOIN unnest(${foreign keys}, ${foreign settings}) other (key, setting) USING (key)
                 JOIN pg_class c ON c.oid = polrelid JOIN common n ON n.oid = relnamespace WHERE viewer IN (SELECT oid FROM sample)
-            UNION SELECT 'SUSPECT', 'r' || c.relname, n.nspname, 0, NULL,
+            UNION SELECT 'EXPOSED', 'r' || c.relname, n.nspname, 0, NULL,
                 format('Table %I.%I refers to rows of %s, but has no policy, so all tenants see its rows. Give it one, or list'
                   ' it in shared-objects', n.nspname, c.relname, name)
               FROM tables t JOIN pg_constraint ON confrelid = t.oid JOIN pg_class c ON c.oid = conrelid

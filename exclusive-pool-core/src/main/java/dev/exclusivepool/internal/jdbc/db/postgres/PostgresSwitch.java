@@ -215,9 +215,9 @@ abstract class PostgresSwitch implements TenantSwitch {
             return failure;
         }
         return new SQLException(
-                "The plain login has no tenant, so a row policy would hide rows from this statement. Run it under each"
-                        + " tenant's route, as Tenants.forEach does, or as a user with BYPASSRLS. If the policy is meant"
-                        + " for the plain login too, SET row_security = on in the initial script. "
+                "The plain login has no tenant, so a row policy would hide rows from this statement. In a migration, put it"
+                        + " between ALTER TABLE ... NO FORCE ROW LEVEL SECURITY and ALTER TABLE ... FORCE ROW LEVEL SECURITY."
+                        + " Run a job under each tenant's route, as Tenants.forEach does, or as a user with BYPASSRLS. "
                         + failure.getMessage(),
                 failure.getSQLState(),
                 failure);
