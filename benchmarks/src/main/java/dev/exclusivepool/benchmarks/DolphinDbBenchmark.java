@@ -48,7 +48,7 @@ public final class DolphinDbBenchmark {
                 "--rows=.",
                 "--rounds=8",
                 "--turn-ms=200",
-                "--warm-up-seconds=4",
+                "--warm-up-seconds=15",
                 "--profile=false",
                 Network.OPTION);
         Duration turn = Duration.ofMillis(options.number("turn-ms"));

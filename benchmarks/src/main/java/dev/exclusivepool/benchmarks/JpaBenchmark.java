@@ -45,7 +45,7 @@ public final class JpaBenchmark {
 
     public static void main(String[] args) throws Exception {
         Options options =
-                new Options(args, "--rows=.", "--rounds=6", "--turn-ms=250", "--warm-up-seconds=25", Network.OPTION);
+                new Options(args, "--rows=.", "--rounds=9", "--turn-ms=250", "--warm-up-seconds=60", Network.OPTION);
         System.setProperty("http.maxConnections", "64");
         try (Network network = new Network(options)) {
             JpaBenchmark run = new JpaBenchmark(options, network);

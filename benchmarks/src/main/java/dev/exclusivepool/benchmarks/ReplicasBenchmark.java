@@ -70,7 +70,7 @@ public final class ReplicasBenchmark {
 
     public static void main(String[] args) throws Exception {
         Options options =
-                new Options(args, "--rows=.", "--rounds=8", "--turn-ms=250", "--warm-up-seconds=15", Network.OPTION);
+                new Options(args, "--rows=.", "--rounds=15", "--turn-ms=250", "--warm-up-seconds=45", Network.OPTION);
         ReplicasBenchmark run;
         try (ReplicaSet set = ReplicaSet.postgres(2);
                 Network network = new Network(options)) {

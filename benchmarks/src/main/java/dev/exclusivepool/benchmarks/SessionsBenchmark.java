@@ -71,7 +71,7 @@ public final class SessionsBenchmark {
     }
 
     public static void main(String[] args) throws Exception {
-        Options options = new Options(args, "--rows=.", "--ms-each=1500", "--warm-up-seconds=8", Network.OPTION);
+        Options options = new Options(args, "--rows=.", "--ms-each=4000", "--warm-up-seconds=30", Network.OPTION);
         SessionsBenchmark run = new SessionsBenchmark(options);
         try (Network network = new Network(options)) {
             for (String database : List.of(POSTGRESQL, MARIADB)) {

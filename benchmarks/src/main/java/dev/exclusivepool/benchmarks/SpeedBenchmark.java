@@ -34,7 +34,7 @@ public final class SpeedBenchmark {
     private SpeedBenchmark() {}
 
     public static void main(String[] args) throws RunnerException {
-        Options options = new Options(args, "--forks=1", "--warmups=4", "--iterations=5", "--millis=300", "--rows=.");
+        Options options = new Options(args, "--forks=1", "--warmups=10", "--iterations=5", "--millis=300", "--rows=.");
         Table table =
                 new Table("Operations per ms", "Threads", Contender.OURS, Contender.HIKARI, Contender.AGROAL, "Ratio");
         Targets targets = new Targets();

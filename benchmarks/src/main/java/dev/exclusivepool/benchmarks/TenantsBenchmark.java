@@ -65,7 +65,7 @@ public final class TenantsBenchmark {
                 "--tenants=500",
                 "--rounds=9",
                 "--turn-ms=200",
-                "--warm-up-seconds=10",
+                "--warm-up-seconds=40",
                 "--flood-seconds=3",
                 Network.OPTION);
         TenantsBenchmark run = new TenantsBenchmark(options);
