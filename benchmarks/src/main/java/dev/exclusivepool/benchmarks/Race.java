@@ -64,7 +64,8 @@ record Race(int threads, Duration turn, int warmUpRounds, int rounds) {
         Race second = new Race(threads, Duration.ofSeconds(1).dividedBy(all.size()), 0, 1);
         CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
         long end = System.nanoTime() + Duration.ofSeconds(mostSeconds).toNanos();
-        for (int calm = 0; calm < 2 && end - System.nanoTime() > 0; ) {
+        // A compilation counts only when it ends, and one can take seconds here.
+        for (int calm = 0; calm < 6 && end - System.nanoTime() > 0; ) {
             long compiledMillis = compiler.getTotalCompilationTime();
             second.run(all);
             calm = compiler.getTotalCompilationTime() - compiledMillis < 100 ? calm + 1 : 0;
