@@ -21,6 +21,7 @@ import java.util.concurrent.Future;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -187,6 +188,13 @@ class NodeStatesTest extends ClusterFixture {
         eventually(() -> assertThat(inBackground(() -> ask(way)))
                 .succeedsWithin(Duration.ofSeconds(10))
                 .isEqualTo("a"));
+    }
+
+    @RepeatedTest(10)
+    void theMinimumIsOpenAtStartBesideTheMonitors() {
+        open(withStandby(toA).minimumPoolSize(2));
+
+        assertThat(source.pool().snapshot().total().current()).isEqualTo(2);
     }
 
     @Test

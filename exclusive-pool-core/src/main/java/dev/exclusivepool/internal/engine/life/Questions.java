@@ -125,6 +125,8 @@ public final class Questions implements NodeAccess {
         if (adopts) {
             monitor.slot = slot;
             slot.enter(Slot.Phase.OPEN);
+            // A node takes one login at a time until it has answered, so the minimum may have waited for this one.
+            engine.agenda.toRefill.add(pool);
             lock.signalProgress();
         }
         review(monitor);
