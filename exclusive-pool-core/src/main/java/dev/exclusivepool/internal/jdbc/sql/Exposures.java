@@ -43,7 +43,9 @@ public final class Exposures {
         /** The view or routine reads as the viewer, and tenants can use it. */
         RUNS_AS,
         /** The same, but tenants can use it only through another. */
-        HIDDEN_RUNS_AS
+        HIDDEN_RUNS_AS,
+        /** The view writes as the viewer, and does not hold new rows to its filter. */
+        UNCHECKED
     }
 
     /**
@@ -66,6 +68,7 @@ public final class Exposures {
         Set<String> trusted = new HashSet<>();
         Map<String, Set<String>> open = new HashMap<>();
         Map<String, List<Fact>> runsAs = new HashMap<>();
+        List<Fact> unchecked = new ArrayList<>();
         for (Fact fact : found) {
             if (shared.contains(fact.schema, fact.key.substring(1))) {
                 trusted.add(fact.key);
@@ -74,6 +77,7 @@ public final class Exposures {
             switch (fact.kind) {
                 case OPEN ->
                     open.computeIfAbsent(fact.viewer, viewer -> new HashSet<>()).add(fact.key);
+                case UNCHECKED -> unchecked.add(fact);
                 case RUNS_AS, HIDDEN_RUNS_AS ->
                     runsAs.computeIfAbsent(fact.key, key -> new ArrayList<>()).add(fact);
                 default -> facts.add(fact);
@@ -88,6 +92,13 @@ public final class Exposures {
                 facts.add(new Fact(Kind.EXPOSED, fact.key, fact.schema, "", Set.of(), problem));
             }
         });
+        for (Fact view : unchecked) {
+            graph.usedBy(view.key).stream()
+                    .filter(open.getOrDefault(view.viewer, Set.of())::contains)
+                    .map(table -> view.problem.replace("{table}", table.substring(1)))
+                    .forEach(problem -> facts.add(new Fact(
+                            Kind.FORBIDDEN, Graph.WRITE + view.key.substring(1), view.schema, "", Set.of(), problem)));
+        }
         Predicate<String> spreads = followed.or(key -> key.startsWith(Graph.TRUNCATE));
         for (Fact fact : facts) {
             if (fact.kind != Kind.SUSPECT && fact.kind != Kind.REMARK) {

@@ -124,6 +124,8 @@ class IsolationTest {
             create table x (org text); GUARD; create policy p on x using (org = current_user) | table x        | Policy p on public.x
             create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x for select using (true) | table x | Policy q
             create table x (org text); GUARD; create policy p on x using (OWN) with check (true) | insert into x values ('b') | Policy p
+            create table x (org text); GUARD; create policy p on x using (current_setting('app.tenant', true) is not null) | table x | Policy p
+            create table x (org text); GUARD; create policy p on x using (current_setting('app.tenant') <> '') | table x | Policy p
             create view x as select * from note                                              | table x         | security_invoker
             create view y as table note; revoke all on y from public; create view x as table y | table x       | View public.x
             create materialized view x as select body from note where OWN                    | table x         | Materialized view
@@ -170,6 +172,8 @@ class IsolationTest {
                 "create table y (org text); revoke all on y from public; create view x as select * from y where OWN",
                 "create materialized view y as table note; revoke all on y from public; create table x ()",
                 "create table x (org text); GUARD",
+                "create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x using (current_setting('app.tenant') = 'admin')",
+                "create table x (org text); GUARD; create policy p on x using (OWN and current_setting('app.tenant') <> '')",
                 "create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x to keeper using (true)",
                 "create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x using (false)",
                 "create table x (org text); GUARD; create policy p on x using (true); create policy q on x as restrictive using (OWN)",
@@ -194,6 +198,23 @@ class IsolationTest {
 
         assertThat(pool.checkIsolation()).isEmpty();
         run(Route.user("a"), "table x", "insert into note values ('a', 'more')");
+    }
+
+    @Test
+    void anOwnersViewThatFiltersTakesWritesOnlyOnceItChecksThem() throws SQLException {
+        server.execute("create view x as select * from note where " + OWN);
+        openBySetting();
+
+        assertThat(ask("a", "select body from x")).isEqualTo("of a");
+        assertRefused("a", "insert into x values ('b', 'from a')", "check_option");
+        assertRefused("a", "update x set org = 'b'", "check_option");
+
+        server.execute("alter view x set (check_option = cascaded)");
+        assertThat(pool.checkIsolation()).isEmpty();
+        run(Route.user("a"), "insert into x values ('a', 'more')");
+        assertThatThrownBy(() -> run(Route.user("a"), "insert into x values ('b', 'from a')"))
+                .hasMessageContaining("violates check option");
+        assertThat(ask("b", NOTES)).isEqualTo("of b");
     }
 
     @Test

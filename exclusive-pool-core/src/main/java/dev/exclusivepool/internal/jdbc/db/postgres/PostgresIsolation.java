@@ -58,7 +58,8 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
      * An actor is a role that tenants work as, and a home is a tenant's own schema. Actors in the same groups are alike,
      * so one of each stands for the rest. A table is held in common if a policy on it reads the tenant, if it has a
      * column that such a policy compares with the tenant, or if it is a partition of such a table. So is one whose
-     * column is named like the tenant's and filled by current_setting, which has the ids 2077 and 3294.
+     * column is named like the tenant's and filled by current_setting, which has the ids 2077 and 3294. A policy that
+     * reads no row, and compares only by IS NOT NULL or by text's inequality (531), lets any tenant through.
      */
     private static final String FACTS = """
             WITH RECURSIVE actor AS (
@@ -75,7 +76,9 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
             ), common AS (
               SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^(information_schema$|pg_)' AND oid NOT IN (SELECT oid FROM home)
             ), policy AS (
-              SELECT *, key = ANY (${tenant keys}) OR polroles && ARRAY(SELECT oid FROM leaf) AS keyed FROM (
+              SELECT *, key = ANY (${tenant keys}) OR polroles && ARRAY(SELECT oid FROM leaf) AS keyed,
+                key = ANY (${tenant keys}) AND nodes !~ '[{](VAR|SUBLINK|SCALARARRAYOPEXPR) |:opno (?!531 )'
+                  AND nodes ~ ':nulltesttype 1 |:opno 531 ' AS any_tenant FROM (
                 SELECT polrelid, polname, polpermissive, polroles, part, nodes, ${policy key} AS key
                 FROM pg_policy JOIN pg_class c ON c.oid = polrelid, LATERAL (VALUES ('r', 'r', polqual::text),
                   ('w', 'w', polqual::text), ('d', 'd', polqual::text), ('a', 'a', COALESCE(polwithcheck, polqual)::text),
@@ -121,7 +124,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
             ), viewer AS (
               SELECT oid FROM sample UNION SELECT viewer FROM lender WHERE viewer <> 0
             ), applied AS (
-              SELECT v.oid AS viewer, policy.*, NOT keyed AND key <> ALL (${setting keys})
+              SELECT v.oid AS viewer, policy.*, any_tenant OR NOT keyed AND key <> ALL (${setting keys})
                 AND nodes !~ '^[{]CONST [^[]*[[] (0 )+]' AND (key <> ALL (${role keys})
                   OR polrelid NOT IN (SELECT polrelid FROM policy WHERE keyed))
                 AND NOT (part = 'r' AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = polrelid AND attnum::text =
@@ -141,7 +144,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 format('Policy %I on %s does not depend on the tenant. Change or drop it',
                   min(polname::text) FILTER (WHERE polpermissive AND blind), name)
               FROM applied JOIN tables ON oid = polrelid WHERE enabled GROUP BY viewer, oid, name, part
-              HAVING bool_or(polpermissive AND blind) AND NOT bool_or(NOT polpermissive AND keyed)
+              HAVING bool_or(polpermissive AND blind) AND NOT bool_or(NOT polpermissive AND keyed AND NOT blind)
             ), exempt (viewer, oid, problem) AS (
               SELECT r.oid, t.oid, CASE WHEN rolsuper OR rolbypassrls
                 THEN format('Role %1$I %2$s, so no policy applies to it. Use another, or run: ALTER ROLE %1$I NOSUPERUSER'
@@ -171,6 +174,11 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 AND CASE viewer WHEN 0 THEN true ELSE has_any_column_privilege(viewer, oid, 'SELECT, INSERT, UPDATE')
                   OR has_table_privilege(viewer, oid, 'DELETE') END
             UNION SELECT CASE WHEN usable THEN 'RUNS_AS' ELSE 'HIDDEN_RUNS_AS' END, key, nspname, viewer, NULL, problem FROM lender
+            UNION SELECT 'UNCHECKED', 'r' || relname, nspname, relowner, NULL,
+                format('View %1$I.%2$I writes to {table} with its owner''s rights, and takes rows for any tenant. Run: ALTER VIEW'
+                  ' %1$I.%2$I SET (check_option = cascaded)', nspname, relname)
+              FROM pg_class JOIN common n ON n.oid = relnamespace WHERE relkind = 'v' AND NOT relhastriggers
+                AND 'r' || relname IN (SELECT key FROM lender WHERE usable) AND COALESCE(reloptions::text, '') !~ 'check_option'
             UNION SELECT CASE WHEN polrelid IN (SELECT polrelid FROM policy WHERE keyed) THEN 'REMARK' ELSE 'SUSPECT' END,
                 'r' || relname, nspname, 0, NULL,
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)
