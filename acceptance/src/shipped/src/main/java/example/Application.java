@@ -10,6 +10,7 @@ import javax.sql.DataSource;
 import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.jdbc.core.simple.JdbcClient;
 import org.springframework.stereotype.Service;
 import org.springframework.transaction.annotation.Transactional;
 
@@ -36,10 +37,15 @@ public class Application {
     public static class Work {
         private final EntityManager entities;
         private final ExclusivePool<Connection> reports;
+        private final JdbcClient jdbc;
 
-        Work(EntityManager entities, @Qualifier("reports") ExclusivePool<Connection> reports) {
+        Work(
+                EntityManager entities,
+                @Qualifier("reports") ExclusivePool<Connection> reports,
+                @Qualifier("reports") DataSource source) {
             this.entities = entities;
             this.reports = reports;
+            this.jdbc = JdbcClient.create(source);
         }
 
         @Transactional
@@ -52,6 +58,7 @@ public class Application {
 
         @Transactional("reports")
         public String report() {
+            jdbc.sql("select count(*) from visit").query().singleValue();
             return reports.name() + " holds " + reports.counts().active() + " of "
                     + reports.snapshot().maximum() + " under a cap of "
                     + reports.limiter().caps().perNode();
