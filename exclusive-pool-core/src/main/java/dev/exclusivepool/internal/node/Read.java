@@ -79,23 +79,29 @@ public final class Read {
 
     private boolean reaches(String node, Server server, Mark needed) throws Exception {
         Server.Memory memory = server.memory();
-        if (!needed.history().equals(memory.history)) {
+        Replay replay = memory.replay;
+        Log replayed;
+        if (replay == null || !needed.history().equals(replay.history)) {
             Reading reading = server.role();
             if (!policy.follows(node, reading, needed.history())) {
                 return false;
             }
-            memory.history = needed.history();
-            memory.replayed = reading.log();
-        } else if (!memory.replayed.covers(needed.log())) {
-            memory.replayed = server.replayed();
+            replay = router.replayOf(node, needed.history(), reading);
+            memory.replay = replay;
+            replayed = reading.log();
+        } else if (replay.log.covers(needed.log())) {
+            return true;
+        } else {
+            replayed = server.replayed();
         }
-        if (all != null && !memory.replayed.covers(needed.log()) && !router.isBehind(node, memory.replayed)) {
-            memory.replayed = await(server, needed.log());
-            if (!memory.replayed.covers(needed.log())) {
+        if (all != null && !replayed.covers(needed.log()) && !router.isBehind(node, replayed)) {
+            replayed = await(server, needed.log());
+            if (!replayed.covers(needed.log())) {
                 router.missed(node, needed);
             }
         }
-        return memory.replayed.covers(needed.log());
+        replay.log = replayed;
+        return replayed.covers(needed.log());
     }
 
     private static Log await(Server server, Log needed) throws Exception {

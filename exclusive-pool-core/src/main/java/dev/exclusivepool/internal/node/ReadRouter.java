@@ -34,6 +34,8 @@ final class ReadRouter {
     /** For each standby, the last position that a read waited for in vain. */
     private final Map<String, Mark> missed = new ConcurrentHashMap<>();
 
+    private final Map<String, Replay> replays = new ConcurrentHashMap<>();
+
     private final AtomicInteger turn = new AtomicInteger();
     private volatile Rotation rotation = Rotation.EMPTY;
 
@@ -115,6 +117,11 @@ final class ReadRouter {
                 && (bookmark == null || checkpoint.position().covers(Position.ofBookmark(bookmark, now.cluster())));
     }
 
+    /** That of the server which gave this reading. A node's address may lead to several. */
+    Replay replayOf(String node, Object history, Reading reading) {
+        return replays.compute(node, (key, last) -> last != null && last.isOf(history, reading) ? last : new Replay(history, reading));
+    }
+
     void missed(String node, Mark mark) {
         missed.put(node, mark);
     }
@@ -145,7 +152,9 @@ final class ReadRouter {
         long safe = rotation.everywhere().time();
         users.forgetBefore(safe);
         clients.forgetBefore(safe);
-        missed.keySet().retainAll(rotation.members().stream().map(Member::node).toList());
+        List<String> members = rotation.members().stream().map(Member::node).toList();
+        missed.keySet().retainAll(members);
+        replays.keySet().retainAll(members);
     }
 
     int remembered() {

@@ -28,12 +28,9 @@ public interface Server {
         return new Memory();
     }
 
-    /** What a standby has said through one connection. */
+    /** Which standby one connection has been found to reach. */
     final class Memory {
-        /** The history that it was found to follow. Its position means nothing in another. */
         @Nullable
-        Object history;
-
-        Log replayed = Log.UNKNOWN;
+        Replay replay;
     }
 }

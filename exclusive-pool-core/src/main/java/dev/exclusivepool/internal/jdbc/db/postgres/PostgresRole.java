@@ -1,5 +1,6 @@
 package dev.exclusivepool.internal.jdbc.db.postgres;
 
+import java.sql.PreparedStatement;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.Position;
 import dev.exclusivepool.internal.node.Reading;
@@ -113,8 +114,10 @@ public final class PostgresRole implements RoleQuery.WithPositions {
     private static <T> T ask(Connection connection, String sql, Row<T> row) throws SQLException {
         boolean autoCommit = connection.getAutoCommit();
         connection.setAutoCommit(true);
-        try {
-            return RoleQuery.firstRow(connection, sql, row);
+        // Prepared, since planning a position's question would cost the server more than answering it.
+        try (PreparedStatement statement = connection.prepareStatement(sql); ResultSet result = statement.executeQuery()) {
+            result.next();
+            return row.read(result);
         } finally {
             if (!connection.isClosed()) {
                 connection.setAutoCommit(autoCommit);
