@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.springframework.orm.jpa.SharedEntityManagerCreator.createSharedEntityManager;
 
+import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.boot.tenant.HibernateTenantsTest.Item;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
@@ -11,7 +12,6 @@ import dev.exclusivepool.jdbc.Sql;
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.EntityManagerFactory;
 import java.sql.Connection;
-import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
@@ -71,18 +71,17 @@ class JpaHoldTest {
                             app.getBean(EntityManagerFactory.class).createEntityManager()) {
                 assertThatThrownBy(() -> app.getBean(JdbcTemplate.class).execute("select 1"))
                         .isInstanceOf(TransientDataAccessException.class);
-                EntityManagerFactory factory = app.getBean(EntityManagerFactory.class);
-                // An entity with an assigned id needs no SQL before the commit.
-                Runnable save = () -> new TransactionTemplate(new JpaTransactionManager(factory))
-                        .executeWithoutResult(
-                                status -> createSharedEntityManager(factory).persist(new Item()));
-                for (Runnable method : List.<Runnable>of(() -> manager.find(Item.class, 1), save)) {
-                    // As Spring Data advises a repository.
-                    ProxyFactory repository = new ProxyFactory(method);
-                    repository.addAdvice(new PersistenceExceptionTranslationInterceptor(app));
-                    assertThatThrownBy(((Runnable) repository.getProxy())::run)
-                            .isInstanceOf(TransientDataAccessException.class);
-                }
+                // As Spring Data advises a repository.
+                ProxyFactory repository = new ProxyFactory((Runnable) () -> manager.find(Item.class, 1));
+                repository.addAdvice(new PersistenceExceptionTranslationInterceptor(app));
+                assertThatThrownBy(((Runnable) repository.getProxy())::run)
+                        .isInstanceOf(TransientDataAccessException.class);
+                // A service's own transaction. An entity with an assigned id needs no SQL before the commit.
+                EntityManager shared = createSharedEntityManager(app.getBean(EntityManagerFactory.class));
+                assertThatThrownBy(() -> new TransactionTemplate(app.getBean(JpaTransactionManager.class))
+                                .executeWithoutResult(status -> shared.persist(new Item())))
+                        .isInstanceOf(TransientDataAccessException.class)
+                        .hasRootCauseInstanceOf(PoolException.class);
             }
         });
     }
