@@ -68,7 +68,8 @@ class DashboardTest {
         for (JsonNode variable : DASHBOARD.at("/templating/list")) {
             if (variable.path("type").stringValue().equals("query")) {
                 String[] selectorAndLabel = variable.path("query").stringValue().split("label_values\\(|, |\\)", -1);
-                assertThat(ask(selectorAndLabel[1]).findValuesAsString(selectorAndLabel[2]))
+                // As Grafana asks. An instant query finds nothing from a scrape that was too slow until the next.
+                assertThat(get("label/" + selectorAndLabel[2] + "/values?match%5B%5D=" + filledIn(selectorAndLabel[1])))
                         .isNotEmpty();
             }
         }
@@ -134,10 +135,14 @@ class DashboardTest {
         return ask("topk(1, (" + query + ") > 0)").at("/0/metric/" + label).asString("");
     }
 
-    /** With Grafana's variables filled in. */
     private static JsonNode ask(String query) throws IOException, InterruptedException {
+        return get("query?query=" + filledIn(query)).path("result");
+    }
+
+    /** With Grafana's variables filled in, and encoded for a URL. */
+    private static String filledIn(String query) {
         String plain = query.replace("$job", "app").replace("$pool", "default").replace("$__rate_interval", "1m");
-        return get("query?query=" + URLEncoder.encode(plain, UTF_8)).path("result");
+        return URLEncoder.encode(plain, UTF_8);
     }
 
     private static JsonNode get(String path) throws IOException, InterruptedException {
