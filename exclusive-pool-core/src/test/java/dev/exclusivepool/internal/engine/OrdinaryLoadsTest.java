@@ -122,7 +122,7 @@ class OrdinaryLoadsTest extends Simulation {
     @CsvSource(delimiter = '|', textBlock = """
    RUNNING | 2 are running, 0 idle in a transaction and 0 idle. Look for slow statements
    IDLE_IN_TRANSACTION | 0 are running, 2 idle in a transaction and 0 idle. Move slow work
-   IDLE | 0 are running, 0 idle in a transaction and 2 idle. Look for connections or results that are left open
+   IDLE | 0 are running, 0 idle in a transaction and 2 idle. Look for connections or results that are left open, for pins, and for hold: until-close
    """)
     void aTimeoutSaysWhatTheHoldersAreDoing(HolderState state, String expected) {
         var pool = pool(b -> b.count(2).connectionTimeout(Duration.ofSeconds(1)));

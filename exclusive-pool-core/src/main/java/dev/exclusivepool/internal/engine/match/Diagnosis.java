@@ -208,7 +208,7 @@ public final class Diagnosis {
                 .getKey()) {
             case RUNNING -> "Look for slow statements and locks, and raise the limit only if the server has room.";
             case IDLE_IN_TRANSACTION -> "Move slow work, such as calls to other services, out of the transactions.";
-            case IDLE -> "Look for connections or results that are left open, and at what the holders are pinned by.";
+            case IDLE -> "Look for connections or results that are left open, for pins, and for hold: until-close.";
         };
         return " Of the holders, " + counts.getOrDefault(HolderState.RUNNING, 0) + " are running, "
                 + counts.getOrDefault(HolderState.IDLE_IN_TRANSACTION, 0) + " idle in a transaction and "
