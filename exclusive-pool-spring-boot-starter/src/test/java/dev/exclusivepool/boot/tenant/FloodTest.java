@@ -31,6 +31,8 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.http.HttpStatus;
 import org.springframework.jdbc.core.simple.JdbcClient;
+import org.springframework.scheduling.annotation.Async;
+import org.springframework.scheduling.annotation.EnableAsync;
 import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
@@ -42,7 +44,7 @@ class FloodTest {
     private static final String TENANTS = "exclusive.pool.shared-login.setting=tenant";
 
     private static ConfigurableApplicationContext start(String... properties) {
-        return Apps.web(Work.class, Handled.class)
+        return Apps.web(Work.class, Handled.class, Background.class)
                 .properties(
                         "exclusive.pool.url=jdbc:h2:mem:;INIT=create table if not exists notes (id int)",
                         "server.tomcat.threads.max=20",
@@ -109,6 +111,7 @@ class FloodTest {
                             refusedAfter(app, "write"),
                             refusedAfter(app, "commit"),
                             refusedAfter(app, "task"),
+                            refusedAfter(app, "async"),
                             get(app, "/later/noisy").get()))
                     .allSatisfy(answer -> {
                         assertThat(answer.statusCode()).isEqualTo(503);
@@ -121,7 +124,7 @@ class FloodTest {
     void aTenantWhoseMigrationFailedGets503AndShowsInHealth(@TempDir Path scripts) throws Exception {
         Files.writeString(
                 scripts.resolve("V1__fails_for_b.sql"), "select 1 / case current_schema when 's_b' then 0 else 1 end");
-        try (ConfigurableApplicationContext app = Apps.web(Work.class, WithHealth.class)
+        try (ConfigurableApplicationContext app = Apps.web(Work.class, Background.class, WithHealth.class)
                 .properties(
                         "exclusive.pool.url=jdbc:h2:mem:",
                         "exclusive.pool.shared-login.schema=s_{user}",
@@ -163,8 +166,14 @@ class FloodTest {
     @ImportAutoConfiguration(ExclusivePoolHealthAutoConfiguration.class)
     static class WithHealth {}
 
+    @EnableAsync
+    static class Background {
+        @Async
+        public void start() {}
+    }
+
     @RestController
-    record Work(JdbcClient jdbc, ExclusiveDataSource source) {
+    record Work(JdbcClient jdbc, ExclusiveDataSource source, Background background) {
         @GetMapping("/as/{user}")
         String run(@PathVariable String user) {
             return Route.user(user)
@@ -184,6 +193,7 @@ class FloodTest {
                     case "rollback" -> connection.rollback();
                     case "task" ->
                         source.pool().submit(Route.user("other"), c -> true).join();
+                    case "async" -> background.start();
                     default -> {}
                 }
             }
