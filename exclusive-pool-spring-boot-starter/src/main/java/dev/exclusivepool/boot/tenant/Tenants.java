@@ -10,6 +10,7 @@ import dev.exclusivepool.PoolException;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.UserDirectory;
 import dev.exclusivepool.UserProfile;
+import dev.exclusivepool.internal.task.Commits;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
@@ -256,6 +257,8 @@ public final class Tenants {
     }
 
     private static NavigableMap<String, Throwable> run(List<String> names, int threads, Job job) {
+        // The jobs may commit, so the caller's request is no longer safe to repeat.
+        Commits.note();
         // Threads that inherit nothing: not the caller's security context, nor a Liquibase scope, which is not
         // thread-safe.
         ExecutorService workers = Executors.newFixedThreadPool(

@@ -223,6 +223,12 @@ class EndpointsTest {
             assertThat(atTheCap.path("holders")).hasSize(3);
             assertThat(server.connections()).isEqualTo(3);
 
+            // The cap is still full, but now an idle connection can make room for the question.
+            pool.resize(3, 3, null);
+            pinned.close();
+            await().untilAsserted(() ->
+                    assertThat(get("exclusivepool").findValues("blockedBy")).hasSize(1));
+
             locker.rollback();
             assertThat(blocked.join()).isTrue();
         }

@@ -98,7 +98,8 @@ class FloodTest {
     @Test
     @ExtendWith(OutputCaptureExtension.class)
     void aTimeoutIsA503UnlessTheApplicationHandlesItAndIsLoggedEitherWay(CapturedOutput output) throws Exception {
-        try (ConfigurableApplicationContext app = start(TENANTS, "exclusive.pool.connection-timeout=250ms");
+        try (ConfigurableApplicationContext app = start(
+                        TENANTS, "exclusive.pool.connection-timeout=250ms", "exclusive.pool.users=noisy,quiet,other");
                 AutoCloseable ignored = hold(Route.user("noisy"), app)) {
             assertThat(get(app, "/handled/noisy").get().statusCode()).isEqualTo(429);
             await().untilAsserted(() -> assertThat(output)
@@ -112,6 +113,7 @@ class FloodTest {
                             refusedAfter(app, "commit"),
                             refusedAfter(app, "task"),
                             refusedAfter(app, "async"),
+                            get(app, "/each").get(),
                             get(app, "/later/noisy").get()))
                     .allSatisfy(answer -> {
                         assertThat(answer.statusCode()).isEqualTo(503);
@@ -173,7 +175,7 @@ class FloodTest {
     }
 
     @RestController
-    record Work(JdbcClient jdbc, ExclusiveDataSource source, Background background) {
+    record Work(JdbcClient jdbc, ExclusiveDataSource source, Background background, Tenants tenants) {
         @GetMapping("/as/{user}")
         String run(@PathVariable String user) {
             return Route.user(user)
@@ -199,6 +201,11 @@ class FloodTest {
             }
             response.setHeader("Step", "done");
             return run(user);
+        }
+
+        @GetMapping("/each")
+        void each() {
+            tenants.forEach(name -> jdbc.sql("insert into notes values (1)").update());
         }
 
         @GetMapping("/later/{user}")

@@ -198,7 +198,7 @@ public final class Questions implements NodeAccess {
         }
     }
 
-    /** A watched node's place is taken even above its cap, which then takes one back from the work. */
+    /** The place is taken even above the node's cap, which then takes one back from the work. */
     @GuardedBy(HELD)
     private @Nullable Slot plan(Monitor monitor) {
         PoolNode node = monitor.node;
@@ -208,7 +208,7 @@ public final class Questions implements NodeAccess {
         }
         boolean hasRoom = node.watched
                 ? leavesRoom(node, 1) || (!monitor.asked.isEmpty() && lock.now() >= monitor.yieldsUntil)
-                : !node.limit.isFull() && !engine.placement.limitOf(user, node).isFull();
+                : !engine.placement.limitOf(user, node).isFull();
         return hasRoom && engine.agenda.requestCredentials(user, lock.now())
                 ? engine.slots.plan(user, monitor.entry.pinned(), node, false)
                 : null;

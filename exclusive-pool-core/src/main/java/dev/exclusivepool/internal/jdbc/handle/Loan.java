@@ -331,7 +331,8 @@ final class Loan {
         }
         // Even SQL that fails may have done a part of its work.
         effects |= does & (UNSEEN | DRAWS_KEY | UNDOABLE | UNREAD);
-        transaction.mayCommitWrites |= (does & (MAY_BE_WRITE | Effects.DEFINES)) != 0;
+        // SQL that ends a transaction does not show what it wrote before that.
+        transaction.mayCommitWrites |= (does & (MAY_BE_WRITE | Effects.DEFINES | ENDS)) != 0;
         hasRun = true;
         session.activity.executing(sql);
         session.running = statement;
@@ -410,7 +411,7 @@ final class Loan {
             }
             afterTenantSql(succeeded);
         } finally {
-            if (!transaction.isExplicit() || (does & (ENDS | TRANSACTION_SQL)) != 0) {
+            if (!transaction.isExplicit() || (does & (ENDS | TRANSACTION_SQL | Effects.DEFINES)) != 0) {
                 transaction.noteCommit();
             }
             mayHaveCommitted();

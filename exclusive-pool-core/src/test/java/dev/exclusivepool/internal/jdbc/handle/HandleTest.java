@@ -451,5 +451,8 @@ class HandleTest {
         assertThat(committed).isGreaterThan(before);
         run(pool, "update item set v = 7");
         assertThat(Commits.onThisThread()).isGreaterThan(committed);
+        committed = Commits.onThisThread();
+        run(pool, "begin; update item set v = 8; commit");
+        assertThat(Commits.onThisThread()).isGreaterThan(committed);
     }
 }
