@@ -233,6 +233,13 @@
       <scope>test</scope>
     </dependency>
     <dependency>
+      <groupId>org.quartz-scheduler</groupId>
+      <artifactId>quartz</artifactId>
+      <!-- Boot 4.0.0 brings 2.5.1, which misses PostgreSQL's lower-case columns and fires no trigger on any pool. -->
+      <version>2.5.2</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-integration</artifactId>
       <scope>test</scope>
