@@ -58,11 +58,15 @@ final class LastKeys {
         }
     }
 
-    /** Takes the effects of SQL of earlier loans. */
+    /**
+     * Takes the effects of SQL of earlier loans. Any write counts, since its table may be newer than the catalog, and SQL
+     * that ends a transaction does not show what it wrote. Hidden code may have drawn from a sequence, which is worth a
+     * reset but not a login.
+     */
     void noteLeft(int effects) {
-        held |= (effects & (DRAWS_KEY | DOUBT)) != 0;
+        held |= (effects & (DRAWS_KEY | DOUBT | Effects.WRITES | Effects.ENDS)) != 0;
         foreign |= held && clearsForEveryLoan;
-        needReset |= (effects & Effects.DRAWS_SEQUENCE) != 0;
+        needReset |= (effects & (Effects.DRAWS_SEQUENCE | (dialect.canReset() ? Effects.UNREAD : 0))) != 0;
     }
 
     void afterReset() {

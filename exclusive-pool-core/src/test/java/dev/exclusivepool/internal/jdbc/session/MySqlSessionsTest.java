@@ -54,6 +54,7 @@ class MySqlSessionsTest {
                         + " return case n when 1 then get_lock('a', 0) when 2 then @x := 1 else 0 end",
                 "create function hidden_key() returns int return last_insert_id()",
                 "create sequence theirs",
+                "create function hidden_next() returns int return nextval(theirs)",
                 "create table drawing (id int auto_increment primary key, a int default nextval(theirs))",
                 "create view over_hidden as select hidden_lock()",
                 "create procedure unchecked() begin set foreign_key_checks = 0; select 1; select 2; end");
@@ -217,6 +218,34 @@ class MySqlSessionsTest {
             pool.runAs("a", "insert into plain (a) values (1)");
             assertThat(Route.user("a").call(() -> ask(source, "select hidden_key()")))
                     .isEqualTo("0");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"hidden_next()", "next value for theirs", "theirs.nextval"})
+    void noSequencesValuePassesFromOneTenantToAnother(String drawing) throws SQLException {
+        try (WatchedPool pool = WatchedPool.open(
+                server,
+                "mariadb",
+                builder -> builder.sharedLoginSetting("tenant").initialScript("set sql_mode = oracle"))) {
+            pool.runAs("a", "select " + drawing);
+            try (Connection next = Route.user("b").call(pool.dataSource()::getConnection)) {
+                run(next, "insert into stamped values (1)");
+                assertThat(ask(next, "select coalesce(lastval(theirs), 0)")).isEqualTo("0");
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"mariadb", "mysql"})
+    void aLoanMayAskForTheSequencesValueThatItDrew(String driver) throws SQLException {
+        try (WatchedPool pool =
+                WatchedPool.open(server, driver, builder -> builder.initialScript("set sql_mode = oracle"))) {
+            for (String drawing : List.of("next value for theirs", "theirs.nextval")) {
+                try (Connection own = pool.dataSource().getConnection()) {
+                    assertThat(ask(own, "select " + drawing)).isEqualTo(ask(own, "select previous value for theirs"));
+                }
+            }
         }
     }
 

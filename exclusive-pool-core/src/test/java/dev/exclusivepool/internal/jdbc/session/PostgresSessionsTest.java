@@ -257,6 +257,18 @@ class PostgresSessionsTest {
     }
 
     @Test
+    void noKeyPassesFromAPartitionThatIsNewerThanTheCatalog() throws SQLException {
+        server.execute("create table numbered (id serial, a int) partition by list (a)");
+        try (WatchedPool pool = open(builder -> builder.sharedLoginSetting("app.tenant"))) {
+            // This clears whatever the start has left.
+            assertThatThrownBy(() -> pool.runAs("b", "select lastval()")).hasMessageContaining("not yet defined");
+            server.execute("create table numbered_1 partition of numbered for values in (1)");
+            pool.runAs("a", "insert into numbered_1 (a) values (1)");
+            assertThatThrownBy(() -> pool.runAs("b", "select lastval()")).hasMessageContaining("not yet defined");
+        }
+    }
+
+    @Test
     void oneUsersInsertsKeepCachedSequenceValuesAndCostNothing() throws SQLException {
         try (WatchedPool pool = open()) {
             long first = Long.parseLong(ask(pool.dataSource(), "select nextval('cached')"));

@@ -81,6 +81,8 @@ public final class MySqlSyntax extends Syntax {
                     case "connection_id" -> STAYS;
                     default -> 0;
                 };
+            // As written with sql_mode = ORACLE.
+            case "nextval" -> previous.equals(".") ? DRAWS_KEY | DRAWS_SEQUENCE : 0;
             case "value" -> previous.equals("next") ? DRAWS_SEQUENCE : 0;
             case "for" -> previous.equals("value") && tokens.beforePrevious().equals("previous") ? RECALLS_KEY : 0;
             case "@@identity", "@@last_insert_id" -> RECALLS_KEY;
