@@ -131,6 +131,12 @@ public final class CatalogWatch {
         return last.catalog() == used && last.ddl() == ddl.get() && now - last.askedAt() < last.trustedFor();
     }
 
+    /** Whether a trusted catalog has no routine that unknown code could reach and that {@link Effects#BINDS_TYPES}. */
+    boolean rulesOutBinding(Runnable requestRefresh) {
+        Catalog latest = catalog();
+        return vouchesFor(latest, requestRefresh) && latest.binding.isEmpty();
+    }
+
     boolean isDue() {
         return syntax.hasCatalog() && isDue(reading, clock.getAsLong());
     }

@@ -76,10 +76,9 @@ public final class SessionState {
     /** The effects of the statement that is running, or has failed. */
     private int running;
 
-    /** Whether the last loan ran unknown code, which may have reached a routine that {@link Effects#BINDS_TYPES}. */
-    private boolean mayHaveBound;
+    /** Whether it is this connection's turn to read the catalog. */
+    private boolean refreshes;
 
-    private boolean refreshesAtReturn;
     private boolean unwrapped;
     /** The effects that wait to be undone. */
     private int left;
@@ -95,7 +94,12 @@ public final class SessionState {
         this.setup = setup;
         this.sharedLogin = login.shared();
         this.requestUpkeep = login.requestUpkeep();
-        this.requestRefresh = dialect.comparesSessions() ? () -> refreshesAtReturn = true : requestUpkeep;
+        this.requestRefresh = () -> {
+            refreshes = true;
+            if (!dialect.comparesSessions()) {
+                requestUpkeep.run();
+            }
+        };
         this.watch = dialects.watchOf(dialect, login.node(), login.credentials().userId());
         int scripted = 0;
         for (String script : setup.scripts()) {
@@ -262,7 +266,7 @@ public final class SessionState {
         int effects = ran | (marks & (DOUBT | CHANGES | DRAWS_KEY | WRITES)) | ofFailure() | followCatalog();
         effects |= (hadDriversObject ? UNKNOWN_CODE : 0) | ((effects & spoilsScript) != 0 ? CHANGES : 0);
         if (mayBindTypes && ((effects & UNKNOWN_CODE) == UNKNOWN_CODE || (loanHasSql && unseenEffects() != 0))) {
-            mayHaveBound = true;
+            effects |= watch.rulesOutBinding(requestRefresh) ? 0 : BINDS_TYPES;
         }
         if (!isTrusted()) {
             effects |= DRAWS_KEY;
@@ -281,7 +285,7 @@ public final class SessionState {
         succeeded = 0;
         running = 0;
         boolean leftWarnings = dialect.endLoan() && setup.reset() != Reset.NEVER;
-        return left != 0 || refreshesAtReturn || mayHaveBound || leftWarnings;
+        return left != 0 || refreshes || leftWarnings;
     }
 
     /** One tenant's types must not serve another, whatever the mode. */
@@ -297,18 +301,9 @@ public final class SessionState {
      * @param changedSettings the bits of each {@link Setting} that differs from its default
      */
     public boolean restore(int changedSettings, Resident resident) throws SQLException {
-        if (mayHaveBound) {
-            mayHaveBound = false;
-            setAutoCommit(true);
-            Catalog latest = watch.catalog();
-            boolean exist =
-                    watch.vouchesFor(latest, requestRefresh) ? !latest.binding.isEmpty() : dialect.hasBindingRoutines();
-            left |= exist ? BINDS_TYPES : 0;
-        }
         if ((left & BINDS_TYPES) != 0) {
-            // The catalog is read before the connection closes, or it might never be.
+            // It may turn out that no routine does so, but the holder should not wait for the answer.
             requestUpkeep.run();
-            return watch.isDue();
         }
         if (dialect.isBehindPooler()
                 && (left != 0 || unwrapped || (changedSettings & ~Setting.NETWORK_TIMEOUT.bit) != 0)) {
@@ -318,11 +313,9 @@ public final class SessionState {
             setAutoCommit(setup.autoCommit());
             return true;
         }
-        if (refreshesAtReturn) {
-            refreshesAtReturn = false;
-            return upkeep(changedSettings, resident);
-        }
-        return restoreNow(changedSettings, resident);
+        return refreshes && dialect.comparesSessions()
+                ? upkeep(changedSettings, resident)
+                : undo(changedSettings, resident);
     }
 
     /** Does what was left for a time when nobody holds the connection, and says whether that may be lent again. */
@@ -336,7 +329,9 @@ public final class SessionState {
                 return false;
             }
         }
-        if (watch.isDue()) {
+        boolean reads = refreshes || !dialect.canReset();
+        refreshes = false;
+        if (reads && watch.isDue()) {
             setAutoCommit(true);
             if (dialect.catalogDependsOnRole()) {
                 resident.leave();
@@ -344,6 +339,10 @@ public final class SessionState {
             watch.refresh(dialect);
         }
         leave(followCatalog());
+        if ((left & BINDS_TYPES) != 0 && watch.catalog().binding.isEmpty()) {
+            setAutoCommit(true);
+            left &= watch.rulesOutBinding(() -> {}) || !dialect.hasBindingRoutines() ? ~BINDS_TYPES : -1;
+        }
         if (used && !dialect.canReset() && generation != null && !watch.vouchesFor(generation, () -> {})) {
             leave(DOUBT);
         }
@@ -352,9 +351,11 @@ public final class SessionState {
 
     /** Says whether the session is as good as new. */
     public boolean restoreNow(int changedSettings, Resident resident) throws SQLException {
-        if ((left & BINDS_TYPES) != 0) {
-            return false;
-        }
+        return (left & BINDS_TYPES) == 0 && undo(changedSettings, resident);
+    }
+
+    /** Undoes all but the binding of types, which nothing undoes. */
+    private boolean undo(int changedSettings, Resident resident) throws SQLException {
         // The timeout that bounds this work is put back last.
         int last = changedSettings & Setting.NETWORK_TIMEOUT.bit;
         int settings = changedSettings & ~last;
@@ -401,7 +402,7 @@ public final class SessionState {
             return false;
         }
         dialect.forgetWarnings();
-        left = 0;
+        left &= BINDS_TYPES;
         unwrapped = false;
         setAutoCommit(setup.autoCommit());
         connection.clearWarnings();

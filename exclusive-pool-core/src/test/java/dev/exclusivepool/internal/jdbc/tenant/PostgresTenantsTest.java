@@ -339,6 +339,24 @@ class PostgresTenantsTest {
             }
         }
 
+        @Test
+        void aReturnAfterUnknownCodeDoesNotWaitForTheCatalog() throws SQLException {
+            ExclusiveDataSource pool = open(bySchema());
+            settle(pool);
+            String session;
+            try (Connection locker = server.admin()) {
+                try (Connection connection = borrow("acme", pool)) {
+                    session = ask(connection, "select pg_backend_pid()");
+                    run(connection, "do $$ begin /* It may create anything. */ end $$");
+                    locker.setAutoCommit(false);
+                    // Waiting for it would end in a timeout, which closes the connection.
+                    run(locker, "lock pg_language");
+                }
+                locker.rollback();
+            }
+            assertThat(askAs("globex", pool, "select pg_backend_pid()")).isEqualTo(session);
+        }
+
         private boolean keepsSession(ExclusiveDataSource pool, String sql) throws SQLException {
             String before = askAs("acme", pool, "select pg_backend_pid()");
             askAs("acme", pool, sql);
