@@ -5,6 +5,7 @@ import static dev.exclusivepool.jdbc.Sql.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.assertj.core.api.Assumptions.assumeThatCode;
 import static org.awaitility.Awaitility.await;
 
 import dev.exclusivepool.PoolSettings;
@@ -42,6 +43,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.postgresql.PGConnection;
+import org.postgresql.jdbc.AutoSave;
 import org.postgresql.util.PGobject;
 
 class PostgresTenantsTest {
@@ -749,6 +751,13 @@ class PostgresTenantsTest {
         @ParameterizedTest
         @ValueSource(strings = {"never", "always"})
         void aTransactionCanStillChooseItsIsolationInSql(String autosave) throws SQLException {
+            try (Connection own = DriverManager.getConnection(server.url(), "app", "app-secret")) {
+                own.unwrap(PGConnection.class).setAutosave(AutoSave.of(autosave));
+                own.setAutoCommit(false);
+                assumeThatCode(() -> run(own, "set transaction isolation level serializable"))
+                        .as("Older drivers put a savepoint before it")
+                        .doesNotThrowAnyException();
+            }
             try (Connection connection =
                     borrow("acme", open(bySchema().autoCommit(false).property("autosave", autosave)))) {
                 if (autosave.equals("never")) {
