@@ -9,8 +9,9 @@ public interface PoolerSwitch extends TenantSwitch {
      * Sets the tenant until the transaction ends, and begins one if none is open.
      *
      * @param tenant null for the plain login
+     * @param mayQuery whether the switch may take the transaction's snapshot
      */
-    void takeForTransaction(@Nullable String tenant) throws SQLException;
+    void takeForTransaction(@Nullable String tenant, boolean mayQuery) throws SQLException;
 
     void endTransaction(boolean commit) throws SQLException;
 

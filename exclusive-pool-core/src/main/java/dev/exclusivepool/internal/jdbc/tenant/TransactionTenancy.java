@@ -6,7 +6,9 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DEFINES;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DROPS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.LOCKS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.SETS_LOCALLY;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
 
@@ -90,7 +92,7 @@ final class TransactionTenancy implements Tenancy {
             if (tenant != null) {
                 session.refresh(tenant);
             }
-            session.takeForTransaction(tenant);
+            session.takeForTransaction(tenant, alone && (effects & (TRANSACTION_SQL | SETS_LOCALLY | LOCKS)) == 0);
             guard.trust();
             given = true;
             wrapped = alone && (effects & BEGINS) == 0;

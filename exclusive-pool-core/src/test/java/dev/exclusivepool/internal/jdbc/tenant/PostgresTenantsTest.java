@@ -166,20 +166,6 @@ class PostgresTenantsTest {
         }
 
         @Test
-        void tenantsShareTheEntriesOfTheServersStatistics() throws SQLException {
-            ExclusiveDataSource pool = open(bySetting().sharedLoginSchema("{user}"));
-            admin("select pg_stat_statements_reset()");
-            for (String tenant : List.of("acme", "globex", "acme", "globex")) {
-                assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
-            }
-
-            assertThat(server.query("select query from pg_stat_statements"))
-                    .anyMatch(query -> query.contains("set_config"))
-                    .filteredOn(query -> query.contains("globex"))
-                    .isEmpty();
-        }
-
-        @Test
         void aStatementThatTheInitialScriptPreparedOutlivesASwitch() throws SQLException {
             ExclusiveDataSource pool = open(bySchema().initialScript("prepare one as select 1 -- kept"));
 
@@ -567,6 +553,20 @@ class PostgresTenantsTest {
         }
 
         @Test
+        void tenantsShareTheEntriesOfTheServersStatistics() throws SQLException {
+            ExclusiveDataSource pool = open(bySetting().sharedLoginSchema("{user}"));
+            admin("select pg_stat_statements_reset()");
+            for (String tenant : List.of("acme", "globex", "acme", "globex")) {
+                assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
+            }
+
+            assertThat(server.query("select query from pg_stat_statements"))
+                    .anyMatch(query -> query.contains("set_config"))
+                    .filteredOn(query -> query.contains("globex"))
+                    .isEmpty();
+        }
+
+        @Test
         void anUnknownRoleNeverFallsBackOnTheLogin() throws SQLException {
             ExclusiveDataSource pool = open(byRole());
 
@@ -766,6 +766,14 @@ class PostgresTenantsTest {
                 run(connection, "set transaction isolation level serializable");
 
                 assertThat(ask(connection, "show transaction_isolation")).isEqualTo("serializable");
+            }
+        }
+
+        @Test
+        void sqlInAutoCommitModeCanStillChooseItsIsolation() throws SQLException {
+            try (Connection connection = borrow("acme", open(bySchema()))) {
+                run(connection, "set transaction isolation level serializable; select 1");
+                run(connection, "begin isolation level serializable", "commit");
             }
         }
     }

@@ -9,11 +9,13 @@ import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The switch behind a pooler such as PgBouncer. It uses SET LOCAL rather than set_config: SET takes no snapshot, so the
- * holder can still choose its transaction's isolation.
+ * The switch behind a pooler such as PgBouncer. Where the holder may yet choose its transaction's isolation, it uses
+ * SET LOCAL, which takes no snapshot. Elsewhere it calls set_config, because before PostgreSQL 18 pg_stat_statements
+ * keeps an entry for each tenant's SET.
  */
 final class PostgresPoolerSwitch extends PostgresSwitch implements PoolerSwitch {
     private @Nullable String tried;
@@ -48,7 +50,7 @@ final class PostgresPoolerSwitch extends PostgresSwitch implements PoolerSwitch 
         try {
             arriveAt(
                     tenant,
-                    tenant == null ? ASK_PATH : "BEGIN; " + setLocal(settingsOf(tenant)) + ASK_PATH + "; ROLLBACK");
+                    tenant == null ? ASK_PATH : "BEGIN; " + setConfig(settingsOf(tenant)) + ASK_PATH + "; ROLLBACK");
             tried = tenant;
         } finally {
             endTransaction(false);
@@ -56,7 +58,7 @@ final class PostgresPoolerSwitch extends PostgresSwitch implements PoolerSwitch 
     }
 
     @Override
-    public void takeForTransaction(@Nullable String tenant) throws SQLException {
+    public void takeForTransaction(@Nullable String tenant, boolean mayQuery) throws SQLException {
         boolean first = transaction() == Transaction.NONE;
         // The driver begins the transaction unless it is in auto-commit mode.
         boolean begin = first && isAutoCommit();
@@ -66,7 +68,7 @@ final class PostgresPoolerSwitch extends PostgresSwitch implements PoolerSwitch 
             sql.append(first ? "DISCARD PLANS; COMMIT AND CHAIN; " : "DISCARD PLANS; ");
         }
         if (tenant != null) {
-            sql.append(setLocal(settingsOf(tenant)));
+            sql.append(mayQuery ? setConfig(settingsOf(tenant)) : setLocal(settingsOf(tenant)));
         } else if (guardsPlainLogin) {
             sql.append(setLocal(Map.of(ROW_SECURITY, List.of("off"))));
         }
@@ -101,6 +103,19 @@ final class PostgresPoolerSwitch extends PostgresSwitch implements PoolerSwitch 
     @Override
     public boolean isAutoCommit() throws SQLException {
         return driver.getAutoCommit();
+    }
+
+    private static String setConfig(Map<String, List<String>> settings) {
+        StringJoiner sql = new StringJoiner(" OR ", "SELECT WHERE ", "; ");
+        settings.forEach((name, values) -> {
+            String text = name.equals(PATH)
+                    ? values.stream()
+                            .map(schema -> '"' + schema.replace("\"", "\"\"") + '"')
+                            .collect(joining(", "))
+                    : values.get(0);
+            sql.add("pg_catalog.set_config(" + literal(name) + ", " + literal(text) + ", true) IS NULL");
+        });
+        return sql.toString();
     }
 
     private static String setLocal(Map<String, List<String>> settings) {
