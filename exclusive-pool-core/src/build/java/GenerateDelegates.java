@@ -89,12 +89,12 @@ public final class GenerateDelegates {
             Forwarder.stream("Reader"),
             Forwarder.stream("Writer"),
             new Forwarder(
-                    "handle.ForwardingPgArray",
+                    "db.postgres.ForwardingPgArray",
                     "java.sql.Array",
                     "org.postgresql.jdbc.PgArray",
                     "null, 0, (String) null"),
             new Forwarder(
-                    "handle.ForwardingPgMetaData",
+                    "db.postgres.ForwardingPgMetaData",
                     "java.sql.ResultSetMetaData",
                     "org.postgresql.jdbc.PgResultSetMetaData",
                     "null, null"),
@@ -140,7 +140,7 @@ public final class GenerateDelegates {
     }
 
     private static String source(Forwarder forwarder, Elements elements) {
-        String[] name = forwarder.name().split("\\.", 2);
+        String[] name = forwarder.name().split("\\.(?=[A-Z])");
         String access = name[0].equals("net") ? "public " : "";
         StringBuilder source = new StringBuilder(HEAD.formatted(name[0]))
                 .append("%sclass %s extends %s {\n".formatted(access, name[1], forwarder.parent()))

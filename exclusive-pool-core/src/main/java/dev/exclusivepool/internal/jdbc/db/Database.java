@@ -1,6 +1,7 @@
 package dev.exclusivepool.internal.jdbc.db;
 
 import dev.exclusivepool.Connector.Refusal;
+import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.Driver;
@@ -131,6 +132,16 @@ public interface Database {
     /** Those that are so too, if they were fetched and not created. */
     default Set<String> selfContainedOnceFetched(JdbcUrl url) {
         return Set.of();
+    }
+
+    /** Runs a method in which the driver may send SQL of its own. */
+    interface AsTenant {
+        String ask(Route.Call<String, SQLException> call) throws SQLException;
+    }
+
+    /** The guard of the driver's value, in a class of the driver's that applications cast to. Null if there is none. */
+    default @Nullable Object inClassOfDriver(Object guard, Object drivers, AsTenant asTenant) throws SQLException {
+        return null;
     }
 
     // Errors

@@ -36,11 +36,11 @@ final class DriverTypes implements InvocationHandler {
     static Object addTo(Guarded guard, Class<?> standard) {
         Class<?> drivers = guard.driverObject.getClass();
         try {
-            Object postgres =
-                    drivers.getName().startsWith("org.postgresql.") ? PostgresValues.inClassOfDriver(guard) : null;
+            Loan loan = guard.loan;
+            Object subclass = loan.session.dialect.database.inClassOfDriver(guard, guard.driverObject, loan::asTenant);
             Class<?>[] own = INTERFACES.get(drivers);
-            if (postgres != null || own.length == 0) {
-                return postgres != null ? postgres : guard;
+            if (subclass != null || own.length == 0) {
+                return subclass != null ? subclass : guard;
             }
             // A method that two interfaces declare is called as the first one's.
             Class<?>[] all = new Class<?>[own.length + 1];

@@ -7,7 +7,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -20,8 +19,6 @@ class DatabasesTest {
             Pattern.compile("(?i).*(postgres|pgjdbc|mysql|mariadb|h2|sqlite|sql_?server|oracle).*");
     private static final Pattern LITERAL_OR_COMMENT =
             Pattern.compile("(\"(?:\\\\.|[^\"\\\\\\n])*+\")|/\\*[\\s\\S]*?\\*/|//.*");
-    /** Their guards extend both pgjdbc's classes and the handle's, which lie in a higher layer than its package. */
-    private static final Set<String> GUARDS = Set.of("PostgresValues.java", "DriverTypes.java");
 
     /** Comments, and sentences for users, may name a database. */
     @Test
@@ -30,7 +27,6 @@ class DatabasesTest {
         try (Stream<Path> all = Files.walk(Path.of("src/main/java"))) {
             sources = all.filter(file -> file.toString().endsWith(".java"))
                     .filter(file -> !file.getParent().getParent().endsWith("db"))
-                    .filter(file -> !GUARDS.contains(file.getFileName().toString()))
                     .toList();
         }
         List<String> found = new ArrayList<>();

@@ -183,4 +183,11 @@ public final class Postgres implements Database {
     public Set<String> selfContained() {
         return SELF_CONTAINED;
     }
+
+    @Override
+    public @Nullable Object inClassOfDriver(Object guard, Object drivers, AsTenant asTenant) throws SQLException {
+        return drivers.getClass().getName().startsWith("org.postgresql.")
+                ? PostgresValues.inClassOfDriver(guard, drivers, asTenant)
+                : null;
+    }
 }

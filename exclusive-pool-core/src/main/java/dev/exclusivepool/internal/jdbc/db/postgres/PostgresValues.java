@@ -1,6 +1,9 @@
-package dev.exclusivepool.internal.jdbc.handle;
+package dev.exclusivepool.internal.jdbc.db.postgres;
 
+import dev.exclusivepool.internal.jdbc.db.Database;
+import java.sql.Array;
 import java.sql.ResultSet;
+import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
 import java.sql.Types;
 import java.util.Map;
@@ -12,21 +15,22 @@ import org.postgresql.jdbc.PgResultSetMetaData;
 final class PostgresValues {
     private PostgresValues() {}
 
-    static @Nullable Object inClassOfDriver(Guarded guard) throws SQLException {
-        if (guard instanceof LentArray array && guard.driverObject instanceof PgArray drivers) {
-            return new GuardedArray(array, drivers);
+    static @Nullable Object inClassOfDriver(Object guard, Object drivers, Database.AsTenant asTenant)
+            throws SQLException {
+        if (guard instanceof Array lent && drivers instanceof PgArray own) {
+            return new GuardedArray(lent, own);
         }
-        return guard instanceof LentResultSetMetaData lent && guard.driverObject instanceof PgResultSetMetaData drivers
-                ? new GuardedMetaData(lent, drivers)
+        return guard instanceof ResultSetMetaData lent && drivers instanceof PgResultSetMetaData own
+                ? new GuardedMetaData(lent, own, asTenant)
                 : null;
     }
 
     /** The driver binds it by its type's name and its bytes or text, so it serves any later loan too. */
     private static final class GuardedArray extends ForwardingPgArray {
-        private final LentArray guard;
+        private final Array guard;
         private final PgArray drivers;
 
-        GuardedArray(LentArray guard, PgArray drivers) throws SQLException {
+        GuardedArray(Array guard, PgArray drivers) throws SQLException {
             super(guard);
             this.guard = guard;
             this.drivers = drivers;
@@ -65,28 +69,28 @@ final class PostgresValues {
     }
 
     private static final class GuardedMetaData extends ForwardingPgMetaData {
-        private final Guarded guard;
+        private final Database.AsTenant asTenant;
         private final PgResultSetMetaData drivers;
 
-        GuardedMetaData(LentResultSetMetaData guard, PgResultSetMetaData drivers) {
+        GuardedMetaData(ResultSetMetaData guard, PgResultSetMetaData drivers, Database.AsTenant asTenant) {
             super(guard);
-            this.guard = guard;
+            this.asTenant = asTenant;
             this.drivers = drivers;
         }
 
         @Override
         public String getBaseColumnName(int column) throws SQLException {
-            return guard.loan.asTenant(() -> drivers.getBaseColumnName(column));
+            return asTenant.ask(() -> drivers.getBaseColumnName(column));
         }
 
         @Override
         public String getBaseTableName(int column) throws SQLException {
-            return guard.loan.asTenant(() -> drivers.getBaseTableName(column));
+            return asTenant.ask(() -> drivers.getBaseTableName(column));
         }
 
         @Override
         public String getBaseSchemaName(int column) throws SQLException {
-            return guard.loan.asTenant(() -> drivers.getBaseSchemaName(column));
+            return asTenant.ask(() -> drivers.getBaseSchemaName(column));
         }
 
         @Override
