@@ -333,6 +333,10 @@ public final class JdbcSession implements Session<Connection>, Askable {
 
     @Override
     public boolean isQuiet() {
+        if (state.isOutdated()) {
+            // A task cannot take another connection once it has this one, so the check must find out first.
+            return false;
+        }
         if (socket == null || socket.isQuiet()) {
             return true;
         }
@@ -344,6 +348,9 @@ public final class JdbcSession implements Session<Connection>, Askable {
 
     @Override
     public void check(Duration timeout) throws SQLException {
+        if (state.isOutdated()) {
+            cleaner.upkeep();
+        }
         failedCheck = true;
         int changed = limit(timeout);
         if (!connection.isValid(Timeouts.seconds(timeout))) {

@@ -142,6 +142,12 @@ public final class SessionState {
         return left != 0;
     }
 
+    /** Whether a newer catalog may call for more than a reset, so that {@link #beginLoan} could end the session. */
+    @SuppressWarnings("ReferenceEquality")
+    public boolean isOutdated() {
+        return generation != null && generation != watch.catalog() && (mayBindTypes || !dialect.canReset());
+    }
+
     /** Moves on to the latest generation, and returns what earlier SQL may have done that the former did not show. */
     @SuppressWarnings("ReferenceEquality")
     private int followCatalog() {

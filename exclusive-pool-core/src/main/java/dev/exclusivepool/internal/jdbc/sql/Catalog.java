@@ -53,7 +53,8 @@ public final class Catalog {
     /** Takes in a newer reading. Returns this catalog, or the next generation. */
     public Catalog update(Graph graph) {
         Names fresh = new Names(names.syntax, graph);
-        if (!names.known || graph.nodes.values().stream().anyMatch(this::gainsLastingEffect)) {
+        boolean unbound = binding.stream().anyMatch(key -> (fresh.of(key) & BINDS_TYPES) == 0);
+        if (!names.known || unbound || graph.nodes.values().stream().anyMatch(this::gainsLastingEffect)) {
             return new Catalog(fresh);
         }
         names = fresh;

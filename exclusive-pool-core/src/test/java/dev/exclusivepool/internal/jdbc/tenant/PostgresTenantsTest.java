@@ -328,6 +328,54 @@ class PostgresTenantsTest {
         }
 
         @Test
+        void unknownCodeKeepsItsConnectionOnceNoRoutineBindsTypes() throws SQLException {
+            admin(
+                    "set check_function_bodies = off",
+                    "create function former() returns text language plpgsql as $$ declare r item%rowtype; "
+                            + NAME_OF_ITEM);
+            ExclusiveDataSource pool = open(bySchema().sharedLoginSchema("{user}, public"));
+            try {
+                settle(pool);
+            } finally {
+                admin("drop function former");
+            }
+            await().atMost(Duration.ofSeconds(30))
+                    .until(() -> keepsSession(pool, "select query_to_xml('select 1', true, true, '')"));
+        }
+
+        @Test
+        void noTaskFailsOnAnIdleConnectionThatANewRoutineHasSpoiled() throws Exception {
+            PoolSettings two = PoolSettings.builder()
+                    .defaultUser("app", "app-secret")
+                    .count(2)
+                    .build();
+            try (ExclusiveDataSource pool =
+                    bySchema().sharedLoginSchema("{user}, public").build(two)) {
+                settle(pool);
+                try (Connection first = borrow("acme", pool);
+                        Connection second = borrow("acme", pool)) {
+                    ask(first, "select pg_backend_pid()");
+                    ask(second, "select pg_backend_pid()");
+                }
+                admin(
+                        "set check_function_bodies = off",
+                        "create function later() returns text language plpgsql as $$ declare r item%rowtype; "
+                                + NAME_OF_ITEM);
+                // One connection reads the catalog, while the other lies idle.
+                pool.checkIsolation();
+
+                for (int i = 0; i < 2; i++) {
+                    assertThat(pool.pool()
+                                    .submit(Route.user("acme"), task -> ask(task, "select 1"))
+                                    .get())
+                            .isEqualTo("1");
+                }
+            } finally {
+                admin("drop function if exists later");
+            }
+        }
+
+        @Test
         void aReturnAfterUnknownCodeDoesNotWaitForTheCatalog() throws SQLException {
             ExclusiveDataSource pool = open(bySchema());
             settle(pool);
