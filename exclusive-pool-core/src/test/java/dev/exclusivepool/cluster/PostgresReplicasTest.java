@@ -142,6 +142,8 @@ class PostgresReplicasTest extends ReplicasContract {
 
             assertThat(query.replayed(connection)).isEqualTo(promoted);
         }
+        // It went on following the former primary, past the point where the histories part.
+        set.rejoin(set.standbys().get(0));
     }
 
     @Test
