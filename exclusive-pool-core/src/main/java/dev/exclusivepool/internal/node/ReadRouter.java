@@ -119,7 +119,8 @@ final class ReadRouter {
 
     /** That of the server which gave this reading. A node's address may lead to several. */
     Replay replayOf(String node, Object history, Reading reading) {
-        return replays.compute(node, (key, last) -> last != null && last.isOf(history, reading) ? last : new Replay(history, reading));
+        return replays.compute(
+                node, (key, last) -> last != null && last.isOf(history, reading) ? last : new Replay(history, reading));
     }
 
     void missed(String node, Mark mark) {

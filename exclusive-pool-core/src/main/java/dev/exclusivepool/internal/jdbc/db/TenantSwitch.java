@@ -6,6 +6,7 @@ import java.net.SocketTimeoutException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
@@ -24,8 +25,9 @@ public interface TenantSwitch {
      *
      * @param ddlCount changes when DDL passes through the pool
      * @param plansMayHoldTenant whether the server may build one tenant's name into a plan that it keeps
+     * @param settled the tenants whose schemas any connection has found, which is only a hint that they still exist
      */
-    record Definitions(LongSupplier ddlCount, BooleanSupplier plansMayHoldTenant) {}
+    record Definitions(LongSupplier ddlCount, BooleanSupplier plansMayHoldTenant, Set<String> settled) {}
 
     /**
      * Sets all that tells tenants apart, whatever it was, and begins no transaction. After a failure, any part of it
@@ -64,7 +66,7 @@ public interface TenantSwitch {
     default void refresh(String tenant) throws SQLException {}
 
     /** The error of a holder's statement, with advice if the switch is its cause. */
-    default SQLException explain(SQLException failure) {
+    default SQLException explain(@Nullable String tenant, SQLException failure) {
         return failure;
     }
 

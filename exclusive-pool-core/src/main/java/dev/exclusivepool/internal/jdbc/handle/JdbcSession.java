@@ -10,12 +10,14 @@ import dev.exclusivepool.internal.jdbc.db.Link;
 import dev.exclusivepool.internal.jdbc.db.ReadCommits;
 import dev.exclusivepool.internal.jdbc.db.ServerSession;
 import dev.exclusivepool.internal.jdbc.db.Setting;
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
 import dev.exclusivepool.internal.jdbc.isolation.Isolation;
 import dev.exclusivepool.internal.jdbc.net.Timeouts;
 import dev.exclusivepool.internal.jdbc.net.WireSocket;
 import dev.exclusivepool.internal.jdbc.role.Askable;
 import dev.exclusivepool.internal.jdbc.role.RoleWatch;
 import dev.exclusivepool.internal.jdbc.role.Roles;
+import dev.exclusivepool.internal.jdbc.session.CatalogWatch;
 import dev.exclusivepool.internal.jdbc.session.Defaults;
 import dev.exclusivepool.internal.jdbc.session.Dialects;
 import dev.exclusivepool.internal.jdbc.session.SessionSetup;
@@ -108,8 +110,11 @@ public final class JdbcSession implements Session<Connection>, Askable {
         this.defaults = state.defaults();
         this.modes = new Modes(connection, defaults);
         this.roleWatch = roles.loggedIn(login, dialect);
-        this.isolation = isolation.open(dialect, state.watch(), login.shared());
-        this.tenancy = sharedLogin.open(dialect, state::ddlCount, state::plansMayHoldTenant);
+        CatalogWatch watch = state.watch();
+        this.isolation = isolation.open(dialect, watch, login.shared());
+        this.tenancy = sharedLogin.open(
+                dialect,
+                new TenantSwitch.Definitions(watch::ddlCount, watch::plansMayHoldTenant, watch.settledTenants));
         this.readCommits = dialect.readCommits();
         this.timeouts = timeouts;
         this.cleaner = new LoanCleaner(this, timeouts.validation());

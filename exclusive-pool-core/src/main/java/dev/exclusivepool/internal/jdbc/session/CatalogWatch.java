@@ -13,6 +13,8 @@ import dev.exclusivepool.internal.jdbc.sql.Syntax;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongSupplier;
@@ -53,6 +55,9 @@ public final class CatalogWatch {
             long changes,
             long askedAt,
             long trustedFor) {}
+
+    /** Tenants whose schemas have been found. It is emptied when some may have gone, so it never outgrows the catalog. */
+    public final Set<String> settledTenants = ConcurrentHashMap.newKeySet();
 
     private final Syntax syntax;
     private final LongSupplier clock;
@@ -101,6 +106,7 @@ public final class CatalogWatch {
     /** A drop adds nothing that SQL could reach, so the catalog stays trusted. It may take a guard away, though. */
     public void noteDrop() {
         drops.incrementAndGet();
+        settledTenants.clear();
     }
 
     /** Whether a plan that the server keeps may have one tenant's values folded into it. */
@@ -109,6 +115,7 @@ public final class CatalogWatch {
         return last.ddl() != ddl.get() || last.catalog().foldsSession();
     }
 
+    /** Grows when DDL for this database passes through any of the pool's connections, and when it may have committed. */
     public long ddlCount() {
         return ddl.get() + drops.get();
     }
@@ -209,6 +216,7 @@ public final class CatalogWatch {
         Catalog catalog = last.catalog();
         Exposures exposures = last.exposures();
         if (!version.equals(last.version())) {
+            settledTenants.clear();
             if (forAll) {
                 reading = new Reading(catalog, exposures, List.of(), last.ddl(), -1, last.askedAt(), last.trustedFor());
             }

@@ -257,15 +257,6 @@ public final class SessionState {
         }
     }
 
-    /** Grows when DDL for this database passes through any of the pool's connections, and when it may have committed. */
-    public long ddlCount() {
-        return watch.ddlCount();
-    }
-
-    public boolean plansMayHoldTenant() {
-        return watch.plansMayHoldTenant();
-    }
-
     /** Says whether the loan has left something for {@link #restore}, apart from JDBC's settings. It sends nothing. */
     public boolean endLoan(int marks, boolean hadDriversObject) {
         transactionEnded();

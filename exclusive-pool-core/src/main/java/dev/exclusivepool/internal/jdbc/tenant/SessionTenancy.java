@@ -94,7 +94,7 @@ final class SessionTenancy implements Tenancy {
 
     @Override
     public SQLException explain(SQLException failure) {
-        return tenant == null ? session.explain(failure) : failure;
+        return session.explain(tenant, failure);
     }
 
     @Override

@@ -10,8 +10,6 @@ import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.BooleanSupplier;
-import java.util.function.LongSupplier;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -116,19 +114,14 @@ public record SharedLogin(
         return url.replace(USER, tenant);
     }
 
-    /**
-     * Takes over a connection of the shared login, after its initial script.
-     *
-     * @param ddlCount changes when DDL passes through the pool
-     */
-    public Tenancy open(Dialect dialect, LongSupplier ddlCount, BooleanSupplier plansMayHoldTenant)
-            throws SQLException {
+    /** Takes over a connection of the shared login, after its initial script. */
+    public Tenancy open(Dialect dialect, TenantSwitch.Definitions definitions) throws SQLException {
         if (!switches()) {
             return Tenancy.NONE;
         }
         // The URL of a wrapping driver may not have told which database this is.
         check(dialect.database);
-        TenantSwitch.Definitions definitions = new TenantSwitch.Definitions(ddlCount, plansMayHoldTenant);
+
         TenantSwitch session = dialect.database.tenants().open(this, dialect, definitions);
         return session instanceof PoolerSwitch behindPooler
                 ? new TransactionTenancy(behindPooler)

@@ -166,7 +166,7 @@ final class TransactionTenancy implements Tenancy {
     @Override
     public SQLException explain(SQLException failure) {
         if (!(wrapped && failure instanceof BatchUpdateException batch)) {
-            return tenant == null ? session.explain(failure) : failure;
+            return session.explain(tenant, failure);
         }
         int[] counts = new int[batch.getUpdateCounts().length];
         Arrays.fill(counts, Statement.EXECUTE_FAILED);

@@ -12,6 +12,7 @@ import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.Route;
 import dev.exclusivepool.internal.jdbc.db.Dialect;
 import dev.exclusivepool.internal.jdbc.db.TenantRefusedException;
+import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
 import dev.exclusivepool.internal.jdbc.db.postgres.Postgres;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.jdbc.SessionReset;
@@ -28,6 +29,7 @@ import java.sql.SQLException;
 import java.sql.SQLTransientException;
 import java.sql.Statement;
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -162,7 +164,9 @@ class PostgresTenantsTest {
         private Tenancy tenancyOn(Connection connection) throws SQLException {
             return SharedLogin.OFF
                     .withSetting("app.tenant")
-                    .open(new Dialect(connection, new Postgres()), () -> 0, () -> false);
+                    .open(
+                            new Dialect(connection, new Postgres()),
+                            new TenantSwitch.Definitions(() -> 0, () -> false, new HashSet<>()));
         }
 
         @Test
@@ -206,6 +210,46 @@ class PostgresTenantsTest {
             assertThat(askAs("globex", pool, "select body || current_setting('application_name') from note"))
                     .isEqualTo("gglobex");
             assertThat(relay.roundTrips()).isEqualTo(before + 1);
+        }
+
+        @Test
+        void soDoesASchemaThatHasBeenFoundBefore() throws SQLException {
+            ExclusiveDataSource pool =
+                    open(throughRelay().sharedLoginSetting("").sharedLoginSchema("{user}, public"));
+            settle(pool);
+            List<String> tenants = List.of("acme", "globex");
+
+            await().untilAsserted(() -> {
+                int before = relay.roundTrips();
+                for (String tenant : tenants) {
+                    assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
+                }
+                assertThat(relay.roundTrips()).isEqualTo(before + tenants.size());
+            });
+        }
+
+        @Test
+        void aSchemaThatWasDroppedUnseenRunsNothingAndCostsOneConnection() throws SQLException {
+            admin("create schema fleeting authorization app", "create table public.trace (n int)");
+            ExclusiveDataSource pool = open(bySchema().sharedLoginSchema("{user}, public"));
+            try {
+                settle(pool);
+                for (String tenant : List.of("fleeting", "acme", "fleeting", "acme")) {
+                    assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
+                }
+                admin("drop schema fleeting");
+
+                for (int i = 0; i < 3; i++) {
+                    assertThatThrownBy(() -> askAs("fleeting", pool, "insert into trace values (1) returning n"))
+                            .isInstanceOf(TenantRefusedException.class)
+                            .hasMessageContaining("'fleeting'");
+                    assertThat(askAs("acme", pool, "select count(*) from trace"))
+                            .isEqualTo("0");
+                }
+                assertThat(pool.pool().statistics().opened()).isLessThanOrEqualTo(2);
+            } finally {
+                admin("drop table public.trace");
+            }
         }
 
         @Test

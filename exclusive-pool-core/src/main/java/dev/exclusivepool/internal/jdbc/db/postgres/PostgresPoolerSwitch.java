@@ -9,7 +9,6 @@ import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -106,16 +105,7 @@ final class PostgresPoolerSwitch extends PostgresSwitch implements PoolerSwitch 
     }
 
     private static String setConfig(Map<String, List<String>> settings) {
-        StringJoiner sql = new StringJoiner(" OR ", "SELECT WHERE ", "; ");
-        settings.forEach((name, values) -> {
-            String text = name.equals(PATH)
-                    ? values.stream()
-                            .map(schema -> '"' + schema.replace("\"", "\"\"") + '"')
-                            .collect(joining(", "))
-                    : values.get(0);
-            sql.add("pg_catalog.set_config(" + literal(name) + ", " + literal(text) + ", true) IS NULL");
-        });
-        return sql.toString();
+        return setConfig(textsOf(settings), PostgresSwitch::literal, true) + "; ";
     }
 
     private static String setLocal(Map<String, List<String>> settings) {

@@ -1,6 +1,5 @@
 package dev.exclusivepool.internal.jdbc.db.postgres;
 
-import java.sql.PreparedStatement;
 import dev.exclusivepool.internal.jdbc.db.RoleQuery;
 import dev.exclusivepool.internal.node.Position;
 import dev.exclusivepool.internal.node.Reading;
@@ -8,6 +7,7 @@ import dev.exclusivepool.internal.node.Reading.Access;
 import dev.exclusivepool.internal.node.Reading.Lineage;
 import dev.exclusivepool.internal.node.Reading.Log;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -115,7 +115,8 @@ public final class PostgresRole implements RoleQuery.WithPositions {
         boolean autoCommit = connection.getAutoCommit();
         connection.setAutoCommit(true);
         // Prepared, since planning a position's question would cost the server more than answering it.
-        try (PreparedStatement statement = connection.prepareStatement(sql); ResultSet result = statement.executeQuery()) {
+        try (PreparedStatement statement = connection.prepareStatement(sql);
+                ResultSet result = statement.executeQuery()) {
             result.next();
             return row.read(result);
         } finally {

@@ -1,16 +1,15 @@
 package dev.exclusivepool.internal.jdbc.db.postgres;
 
-import static java.util.stream.Collectors.joining;
-
 import dev.exclusivepool.internal.jdbc.db.TenantKeys;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.StringJoiner;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.jdbc.PreferQueryMode;
@@ -18,7 +17,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The switch on a session of the server, in one round trip, or for a setting alone in that of the next statement. It
+ * The switch on a session of the server, in the round trip of the next statement, or else in one of its own. It
  * calls set_config, because pg_stat_statements would keep an entry for each tenant's SET.
  */
 final class PostgresSessionSwitch extends PostgresSwitch {
@@ -33,12 +32,12 @@ final class PostgresSessionSwitch extends PostgresSwitch {
      */
     private final String dropStatements;
 
-    private final String preludeSql;
+    private @Nullable String preludeSql;
 
     private @Nullable String current;
     private boolean rowSecurityOff;
     private boolean droppedPlans;
-    private boolean triedPrelude;
+
     private volatile @Nullable Prelude prelude;
     private volatile long preludeSentAt;
 
@@ -46,8 +45,6 @@ final class PostgresSessionSwitch extends PostgresSwitch {
         super(login, connection, definitions);
         boolean prepares = driver.getPreferQueryMode() != PreferQueryMode.SIMPLE;
         this.dropStatements = prepares ? "DEALLOCATE ALL; " + preparedAtLogin : "";
-        this.preludeSql = "SELECT WHERE " + setConfig(String.valueOf(login.setting()), "$1")
-                + (atLogin.containsKey(NAME) ? " OR " + setConfig(NAME, "$2") : "");
     }
 
     @Override
@@ -55,12 +52,20 @@ final class PostgresSessionSwitch extends PostgresSwitch {
         boolean dropsPlans = definitions.plansMayHoldTenant().getAsBoolean();
         // After a login or the plain login it is waited for, since a prelude that fails ends the connection, and since
         // the next switch may replace a prelude before it has turned row security on.
-        boolean mayQueue = tenant != null && current != null && !rowSecurityOff && !movesPath() && !dropsPlans;
-        if (!(mayQueue && queue(Objects.requireNonNull(tenant)))) {
+        boolean mayQueue = tenant != null && current != null && !rowSecurityOff && mayTravel(tenant);
+        if (!(mayQueue && queue(Objects.requireNonNull(tenant), dropsPlans))) {
             takeNow(tenant, dropsPlans);
         }
         droppedPlans = dropsPlans;
         current = tenant;
+    }
+
+    /** What the initial script has prepared must be prepared again for other schemas. */
+    private boolean mayTravel(String tenant) {
+        return !movesPath()
+                || (login.role() == null
+                        && preparedAtLogin.isEmpty()
+                        && definitions.settled().contains(tenant));
     }
 
     private void takeNow(@Nullable String tenant, boolean dropsPlans) throws SQLException {
@@ -73,39 +78,80 @@ final class PostgresSessionSwitch extends PostgresSwitch {
         boolean surelyMoves = !login.schemas().isEmpty() && !Objects.equals(tenant, current);
         if (!movesPath()) {
             run(sql);
-        } else if (arriveAt(tenant, (surelyMoves ? dropStatements : "") + sql + "; " + ASK_PATH) && !surelyMoves) {
-            run(dropStatements);
+        } else {
+            follow(tenant, (surelyMoves ? dropStatements : "") + sql + "; ", surelyMoves);
         }
         rowSecurityOff &= tenant == null;
     }
 
+    /** Runs the commands, asks where the path leads then, and sees to it that no statement is left from another. */
+    private void follow(@Nullable String tenant, String commands, boolean theyDropStatements) throws SQLException {
+        try {
+            if (arriveAt(tenant, commands + ASK_PATH) && !theyDropStatements) {
+                run(dropStatements);
+            }
+        } finally {
+            forget();
+        }
+        if (tenant != null && login.role() == null) {
+            definitions.settled().add(tenant);
+        }
+    }
+
     /** False if the switch must be waited for. */
-    private boolean queue(String tenant) throws SQLException {
-        if (!isAscii(tenant)) {
+    private boolean queue(String tenant, boolean dropsPlans) throws SQLException {
+        Map<String, List<String>> settings = settingsOf(tenant);
+        List<String> parameters = new ArrayList<>(textsOf(settings).values());
+        List<String> schemas = settings.getOrDefault(PATH, List.of());
+        for (int i = 0; i < schemas.size(); i++) {
+            if (login.schemas().get(i).contains(TenantKeys.USER)) {
+                parameters.add(schemas.get(i));
+            }
+        }
+        if (!parameters.stream().allMatch(PostgresSwitch::isAscii)) {
             return false;
         }
-        String[] parameters = atLogin.containsKey(NAME) ? new String[] {tenant, shown(tenant)} : new String[] {tenant};
-        if (!triedPrelude) {
-            triedPrelude = true;
-            Prelude tried = DriverStreams.intercept(driver.getQueryExecutor());
-            if (tried != null) {
-                // A version of the driver that did not send it would keep the former tenant.
-                tried.queue(preludeSql, parameters);
-                run("SELECT 1");
-                prelude = tried.isAnswered() ? tried : null;
-            }
-            if (prelude == null && !WARNED.getAndSet(true)) {
-                LOG.info("This driver or connection does not let a tenant's switch travel with the next statement, so"
-                        + " each switch takes a round trip of its own");
-            }
-            return prelude != null;
+        boolean isTrial = preludeSql == null;
+        if (preludeSql == null) {
+            preludeSql = preludeSql(textsOf(settings), parameters.size());
+            prelude = DriverStreams.intercept(driver.getQueryExecutor());
         }
-        Prelude proven = prelude;
-        if (proven != null) {
+        Prelude next = prelude;
+        if (next != null && (schemas.isEmpty() || StatementEpoch.advance(driver.getQueryExecutor()))) {
             preludeSentAt = System.nanoTime();
-            proven.queue(preludeSql, parameters);
+            next.queue(preludeSql, parameters.toArray(String[]::new));
+            if (dropsPlans) {
+                next.thenDiscardPlans();
+            }
+            if (!schemas.isEmpty()) {
+                arrived(schemas, definitions.ddlCount().getAsLong(), preludeSentAt);
+            }
+            if (isTrial) {
+                // A version of the driver that did not send it would keep the former tenant.
+                next.onFailure = definitions.settled()::clear;
+                run("SELECT 1");
+            }
+            if (!isTrial || next.isAnswered()) {
+                return true;
+            }
         }
-        return proven != null;
+        prelude = null;
+        if (!WARNED.getAndSet(true)) {
+            LOG.info("This driver or connection does not let a tenant's switch travel with the next statement, so"
+                    + " each switch takes a round trip of its own");
+        }
+        return false;
+    }
+
+    /** Each parameter after the settings' is a schema that must be there: else a cast fails, and nothing more runs. */
+    private static String preludeSql(Map<String, String> settings, int parameters) {
+        AtomicInteger number = new AtomicInteger();
+        StringBuilder sql = new StringBuilder(setConfig(settings, text -> "$" + number.incrementAndGet(), false));
+        while (number.get() < parameters) {
+            sql.append(" OR CASE WHEN $" + number.incrementAndGet() + " = ANY (pg_catalog.current_schemas(false))"
+                    + " THEN NULL ELSE '" + NO_SCHEMA + "' END::int IS NOT NULL");
+        }
+        return sql.toString();
     }
 
     @Override
@@ -150,35 +196,14 @@ final class PostgresSessionSwitch extends PostgresSwitch {
             }
             if (isCheckDue()) {
                 String role = login.roleOf(tenant);
-                if (arriveAt(tenant, (role == null ? "" : setConfig(Map.of(ROLE, role)) + "; ") + ASK_PATH)) {
-                    run(dropStatements);
-                }
+                follow(tenant, role == null ? "" : setConfig(Map.of(ROLE, role)) + "; ", false);
             }
         } catch (SQLException e) {
-            throw named(tenant, e);
+            throw named(tenant, explain(tenant, e));
         }
     }
 
-    private static Map<String, String> textsOf(Map<String, List<String>> settings) {
-        Map<String, String> texts = new LinkedHashMap<>();
-        settings.forEach((name, values) -> texts.put(
-                name,
-                name.equals(PATH)
-                        ? values.stream()
-                                .map(schema -> '"' + schema.replace("\"", "\"\"") + '"')
-                                .collect(joining(", "))
-                        : values.get(0)));
-        return texts;
-    }
-
-    /** One statement that returns no row, as a prelude must. */
     private static String setConfig(Map<String, String> settings) {
-        StringJoiner sql = new StringJoiner(" OR ", "SELECT WHERE ", "");
-        settings.forEach((name, value) -> sql.add(setConfig(name, literal(value))));
-        return sql.toString();
-    }
-
-    private static String setConfig(String name, String expression) {
-        return "pg_catalog.set_config(" + literal(name) + ", " + expression + ", false) IS NULL";
+        return setConfig(settings, PostgresSwitch::literal, false);
     }
 }

@@ -4,6 +4,7 @@ import static dev.exclusivepool.internal.jdbc.db.TenantSwitch.refusal;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
+import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.exclusivepool.internal.jdbc.db.TenantKeys;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
 import java.sql.Connection;
@@ -15,6 +16,8 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.StringJoiner;
+import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGProperty;
@@ -33,6 +36,9 @@ abstract class PostgresSwitch implements TenantSwitch {
     static final String ROW_SECURITY = "row_security";
     /** The server skips a schema in the path that is missing or closed to the role, and says nothing. */
     static final String ASK_PATH = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))";
+
+    /** In the error of a switch that was not waited for. */
+    static final String NO_SCHEMA = "exclusive_pool: the schema is missing";
 
     private static final Pattern RESERVED_SCHEMA = Pattern.compile("public|information_schema|pg_.*|\\$user");
     private static final Pattern RESERVED_ROLE = Pattern.compile("none|pg_.*");
@@ -181,9 +187,16 @@ abstract class PostgresSwitch implements TenantSwitch {
         for (String template : tenant == null ? List.<String>of() : login.schemas()) {
             String schema = template.replace(TenantKeys.USER, tenant);
             if (template.contains(TenantKeys.USER) && !found.contains(schema)) {
+                definitions.settled().remove(tenant);
                 throw new SQLException("the schema '" + schema + "' does not exist, or may not be used", "3F000");
             }
         }
+        return arrived(found, ddl, now);
+    }
+
+    /** Takes the path that a check of that time has found, or will find. Says whether it is another. */
+    @CanIgnoreReturnValue
+    final boolean arrived(List<String> found, long ddl, long now) {
         checkedDdl = ddl;
         checkedAt = now;
         boolean moved = !found.equals(path);
@@ -209,9 +222,14 @@ abstract class PostgresSwitch implements TenantSwitch {
     }
 
     @Override
-    public final SQLException explain(SQLException failure) {
+    public final SQLException explain(@Nullable String tenant, SQLException failure) {
         ServerErrorMessage error = failure instanceof PSQLException own ? own.getServerErrorMessage() : null;
-        if (error == null || !"check_enable_rls".equals(error.getRoutine())) {
+        if (tenant != null
+                && error != null
+                && String.valueOf(error.getMessage()).contains(NO_SCHEMA)) {
+            return named(tenant, new SQLException("its schema no longer exists, or may not be used", "3F000"));
+        }
+        if (tenant != null || error == null || !"check_enable_rls".equals(error.getRoutine())) {
             return failure;
         }
         return new SQLException(
@@ -221,6 +239,27 @@ abstract class PostgresSwitch implements TenantSwitch {
                         + failure.getMessage(),
                 failure.getSQLState(),
                 failure);
+    }
+
+    /** The tenant's settings as set_config takes them. */
+    static Map<String, String> textsOf(Map<String, List<String>> settings) {
+        Map<String, String> texts = new LinkedHashMap<>();
+        settings.forEach((name, values) -> texts.put(
+                name,
+                name.equals(PATH)
+                        ? values.stream()
+                                .map(schema -> '"' + schema.replace("\"", "\"\"") + '"')
+                                .collect(joining(", "))
+                        : values.get(0)));
+        return texts;
+    }
+
+    /** One statement that returns no row, as a prelude must. {@code value} turns a text into SQL. */
+    static String setConfig(Map<String, String> settings, UnaryOperator<String> value, boolean local) {
+        StringJoiner sql = new StringJoiner(" OR ", "SELECT WHERE ", "");
+        settings.forEach((name, text) -> sql.add(
+                "pg_catalog.set_config(" + literal(name) + ", " + value.apply(text) + ", " + local + ") IS NULL"));
+        return sql.toString();
     }
 
     static boolean isAscii(String text) {

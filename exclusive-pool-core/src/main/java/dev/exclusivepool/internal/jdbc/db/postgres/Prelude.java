@@ -27,6 +27,7 @@ import org.jspecify.annotations.Nullable;
 final class Prelude {
     private static final String NAME = "exclusive_pool_";
     private static final byte[] BEGIN = execution("begin");
+    private static final byte[] DISCARD = execution("discard");
     private static final byte[] COMMIT = execution("commit");
     private static final byte[] LONE_COMMIT = "Q\0\0\0\13COMMIT\0".getBytes(ISO_8859_1);
     private static final int HEADER = 5;
@@ -34,10 +35,14 @@ final class Prelude {
     final Answers input;
     final OutputStream output;
 
+    /** Runs on the driver's thread when the server has answered a command with an error. */
+    Runnable onFailure = () -> {};
+
     private volatile byte @Nullable [] queued;
+    private boolean discardsPlans;
 
     private String command = "";
-    /** Whether the server has the three statements by name. Planning a command would cost it more than running it. */
+    /** Whether the server has the statements by name. Planning a command would cost it more than running it. */
     private boolean isPrepared;
     /** The commands that were sent and have not completed. */
     private final AtomicInteger unanswered = new AtomicInteger();
@@ -55,7 +60,13 @@ final class Prelude {
     void queue(String sql, String... parameters) {
         isPrepared &= sql.equals(command);
         command = sql;
+        discardsPlans = false;
         queued = execution("command", parameters);
+    }
+
+    /** Has the server drop its cached plans after the command that is queued. */
+    void thenDiscardPlans() {
+        discardsPlans = true;
     }
 
     /** Hears that the server may have dropped its prepared statements. */
@@ -135,16 +146,23 @@ final class Prelude {
                 out.write(bytes, offset, length);
                 return;
             }
-            unanswered.addAndGet(3);
+            unanswered.addAndGet(discardsPlans ? 4 : 3);
             queued = null;
             byte[] preparations = isPrepared
                     ? new byte[0]
                     : join(
                             preparation("begin", "BEGIN"),
                             preparation("command", command),
+                            preparation("discard", "DISCARD PLANS"),
                             preparation("commit", "COMMIT"));
             isPrepared = true;
-            out.write(join(preparations, BEGIN, execution, COMMIT, Arrays.copyOfRange(bytes, offset, offset + length)));
+            out.write(join(
+                    preparations,
+                    BEGIN,
+                    execution,
+                    discardsPlans ? DISCARD : new byte[0],
+                    COMMIT,
+                    Arrays.copyOfRange(bytes, offset, offset + length)));
         }
     }
 
@@ -241,6 +259,8 @@ final class Prelude {
                 failed = unanswered.getPlain() > 0 && next == 'E';
                 if (hidden && next == 'C') {
                     unanswered.decrementAndGet();
+                } else if (failed) {
+                    onFailure.run();
                 }
             } else {
                 remaining = (remaining << 8 | (next & 0xff)) - (header == HEADER - 1 ? Integer.BYTES : 0);

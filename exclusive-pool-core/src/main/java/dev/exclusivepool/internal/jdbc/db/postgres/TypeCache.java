@@ -50,11 +50,14 @@ final class TypeCache {
 
     /** Leaves the types that the driver knew at login. */
     void forget() {
+        // A look-up may overwrite an entry, but always adds one as well.
+        boolean hasLookedUp = false;
         for (Entries map : maps) {
-            if (!map.live.equals(map.atLogin)) {
-                map.live.clear();
-                map.live.putAll(map.atLogin);
-            }
+            hasLookedUp |= map.live.size() != map.atLogin.size();
+        }
+        for (Entries map : hasLookedUp ? maps : List.<Entries>of()) {
+            map.live.clear();
+            map.live.putAll(map.atLogin);
         }
     }
 
