@@ -45,7 +45,7 @@ public final class JpaBenchmark {
 
     public static void main(String[] args) throws Exception {
         Options options =
-                new Options(args, "--rows=.", "--rounds=9", "--turn-ms=250", "--warm-up-seconds=60", Network.OPTION);
+                new Options(args, "--rows=.", "--rounds=15", "--turn-ms=250", "--warm-up-seconds=60", Network.OPTION);
         System.setProperty("http.maxConnections", "64");
         try (Network network = new Network(options)) {
             JpaBenchmark run = new JpaBenchmark(options, network);
@@ -133,6 +133,8 @@ public final class JpaBenchmark {
     private void measure(Row row, Map<String, ConfigurableApplicationContext> apps, boolean slow) throws Exception {
         Map<String, Race.Request> rivals = new LinkedHashMap<>();
         apps.forEach((pool, app) -> rivals.put(pool, row.request.apply(app)));
+        // Waiting for a connection is code that the first warm-up does not reach.
+        Race.warmUp(rivals.values(), row.threads, options.number("warm-up-seconds") / 3);
         Duration turn = Duration.ofMillis(options.number("turn-ms")).multipliedBy(slow ? 3 : 1);
         Race.Result result = new Race(row.threads, turn, 1, options.number("rounds")).run(rivals);
         Spread ratio = result.ratio(OURS, HIKARI);

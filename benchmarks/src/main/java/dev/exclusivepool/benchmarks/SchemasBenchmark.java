@@ -45,7 +45,7 @@ public final class SchemasBenchmark {
                 "--schemas=2000",
                 "--rounds=7",
                 "--turn-ms=700",
-                "--warm-up-seconds=20",
+                "--warm-up-seconds=30",
                 Network.OPTION);
         Table table = new Table("Borrows a second", OURS, HIKARI, "Ratio");
         Targets targets = new Targets();

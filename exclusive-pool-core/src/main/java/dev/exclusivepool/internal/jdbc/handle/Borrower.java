@@ -190,7 +190,9 @@ final class Borrower {
             try {
                 usable = session.cleaner.catchUp(chosen);
                 if (usable) {
-                    lender.loans.increment();
+                    if (lender.slots.isShutdown()) {
+                        lender.loansInShutdown.incrementAndGet();
+                    }
                     session.limitStatements(lender.slots.gate.waivesTimeout() ? null : lease.statementTimeout());
                     Loan loan = new Loan(handle, session, lease, chosen, reading);
                     loan.isExplicitReplica = asksForReplica();

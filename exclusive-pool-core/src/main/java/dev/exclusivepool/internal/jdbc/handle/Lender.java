@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -38,7 +39,8 @@ public final class Lender {
 
     final boolean readOnly;
     final LongAdder openHandles = new LongAdder();
-    final LongAdder loans = new LongAdder();
+    /** Only a shutdown looks for a change in it, so no other loan pays for writing to what all threads share. */
+    final AtomicInteger loansInShutdown = new AtomicInteger();
 
     private final Isolation isolation;
     private final boolean autoCommit;
@@ -71,7 +73,8 @@ public final class Lender {
         this.readOnly = Boolean.TRUE.equals(setup.settings().get(Setting.READ_ONLY));
         this.leakThreshold = Scheduler.nanos(slots.settings().timeouts().leakThreshold());
         Activity handles = new Activity();
-        slots.awaitOnShutdown(() -> openHandles.sum() > 0 && handles.isRecent(loans.intValue(), System.nanoTime()));
+        slots.awaitOnShutdown(
+                () -> openHandles.sum() > 0 && handles.isRecent(loansInShutdown.get(), System.nanoTime()));
     }
 
     /** {@code credentials}: the caller's own, or null for those of the route's user. */
