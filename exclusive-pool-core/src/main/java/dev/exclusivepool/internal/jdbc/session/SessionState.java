@@ -310,7 +310,7 @@ public final class SessionState {
             setAutoCommit(setup.autoCommit());
             return true;
         }
-        return refreshes && dialect.comparesSessions()
+        return (refreshes && dialect.comparesSessions())
                 ? upkeep(changedSettings, resident)
                 : undo(changedSettings, resident);
     }
