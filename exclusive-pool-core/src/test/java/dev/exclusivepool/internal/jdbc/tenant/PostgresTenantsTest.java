@@ -252,6 +252,25 @@ class PostgresTenantsTest {
             }
         }
 
+        @ParameterizedTest
+        @ValueSource(booleans = {true, false})
+        void aSwitchThatWasNeverSentFailsNoLaterHolder(boolean plainLogin) throws SQLException {
+            admin("create schema idle authorization app");
+            ExclusiveDataSource pool = open(bySchema());
+            settle(pool);
+            for (String tenant : List.of("idle", "acme", "idle", "acme")) {
+                assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
+            }
+            try (Connection unused = borrow("idle", pool)) {
+                unused.createStatement().close();
+            }
+            admin("drop schema idle");
+
+            Route next = plainLogin ? Route.defaultUser() : Route.user("globex");
+            assertThat(next.call(() -> ask(pool, "select current_schema"))).isEqualTo(plainLogin ? "public" : "globex");
+            assertThat(pool.pool().statistics().opened()).isEqualTo(1);
+        }
+
         @Test
         void aChangeThroughTheDriversOwnConnectionEndsWithTheLoan() throws SQLException {
             ExclusiveDataSource pool = open(bySetting().sessionReset(SessionReset.NEVER));

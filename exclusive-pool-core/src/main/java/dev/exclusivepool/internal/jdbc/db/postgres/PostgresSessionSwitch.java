@@ -69,6 +69,11 @@ final class PostgresSessionSwitch extends PostgresSwitch {
     }
 
     private void takeNow(@Nullable String tenant, boolean dropsPlans) throws SQLException {
+        Prelude proven = prelude;
+        if (proven != null) {
+            // An earlier holder's switch would fail this one if its schema has gone.
+            proven.withdraw();
+        }
         Map<String, String> settings = tenant == null ? new LinkedHashMap<>(atLogin) : textsOf(settingsOf(tenant));
         if (guardsPlainLogin && (tenant == null || rowSecurityOff)) {
             settings.put(ROW_SECURITY, tenant == null ? "off" : "on");

@@ -64,6 +64,11 @@ final class Prelude {
         queued = execution("command", parameters);
     }
 
+    /** Takes back a command that has not been sent. */
+    void withdraw() {
+        queued = null;
+    }
+
     /** Has the server drop its cached plans after the command that is queued. */
     void thenDiscardPlans() {
         discardsPlans = true;
