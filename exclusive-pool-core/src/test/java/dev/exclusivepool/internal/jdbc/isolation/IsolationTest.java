@@ -126,6 +126,7 @@ class IsolationTest {
             create table x (org text); GUARD; create policy p on x using (OWN) with check (true) | insert into x values ('b') | Policy p
             create table x (org text); GUARD; create policy p on x using (current_setting('app.tenant', true) is not null) | table x | Policy p
             create table x (org text); GUARD; create policy p on x using (current_setting('app.tenant') <> '') | table x | Policy p
+            create table x (org text); GUARD; create policy p on x using (nullif(current_setting('app.tenant', true), '') is not null) | table x | Policy p
             create view x as select * from note                                              | table x         | security_invoker
             create view y as table note; revoke all on y from public; create view x as table y | table x       | View public.x
             create materialized view x as select body from note where OWN                    | table x         | Materialized view
@@ -172,6 +173,7 @@ class IsolationTest {
                 "create table y (org text); revoke all on y from public; create view x as select * from y where OWN",
                 "create materialized view y as table note; revoke all on y from public; create table x ()",
                 "create table x (org text); GUARD",
+                "create table x (country text); GUARD; create policy p on x for select using (current_setting('app.tenant', true) is not null)",
                 "create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x using (current_setting('app.tenant') = 'admin')",
                 "create table x (org text); GUARD; create policy p on x using (OWN and current_setting('app.tenant') <> '')",
                 "create table x (org text); GUARD; create policy p on x using (OWN); create policy q on x to keeper using (true)",
@@ -206,6 +208,8 @@ class IsolationTest {
         openBySetting();
 
         assertThat(ask("a", "select body from x")).isEqualTo("of a");
+        run(Route.user("a"), "select * from x for update", "insert into note select * from x where false");
+        run(Route.user("a"), "update note set gone = false from x where false", "delete from note using x where false");
         assertRefused("a", "insert into x values ('b', 'from a')", "check_option");
         assertRefused("a", "update x set org = 'b'", "check_option");
 

@@ -59,7 +59,8 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
      * so one of each stands for the rest. A table is held in common if a policy on it reads the tenant, if it has a
      * column that such a policy compares with the tenant, or if it is a partition of such a table. So is one whose
      * column is named like the tenant's and filled by current_setting, which has the ids 2077 and 3294. A policy that
-     * reads no row, and compares only by IS NOT NULL or by text's inequality (531), lets any tenant through.
+     * reads no row, and compares only by IS NOT NULL or by text's inequality (531), lets any tenant through,
+     * so it says nothing of whose the rows are.
      */
     private static final String FACTS = """
             WITH RECURSIVE actor AS (
@@ -77,7 +78,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
               SELECT oid, nspname FROM pg_namespace WHERE nspname !~ '^(information_schema$|pg_)' AND oid NOT IN (SELECT oid FROM home)
             ), policy AS (
               SELECT *, key = ANY (${tenant keys}) OR polroles && ARRAY(SELECT oid FROM leaf) AS keyed,
-                key = ANY (${tenant keys}) AND nodes !~ '[{](VAR|SUBLINK|SCALARARRAYOPEXPR) |:opno (?!531 )'
+                key = ANY (${tenant keys}) AND nodes !~ '[{](VAR|SUBLINK|SCALARARRAYOPEXPR) |(OP|DISTINCT)EXPR :opno (?!531 )'
                   AND nodes ~ ':nulltesttype 1 |:opno 531 ' AS any_tenant FROM (
                 SELECT polrelid, polname, polpermissive, polroles, part, nodes, ${policy key} AS key
                 FROM pg_policy JOIN pg_class c ON c.oid = polrelid, LATERAL (VALUES ('r', 'r', polqual::text),
@@ -85,7 +86,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                   ('w', 'u', COALESCE(polwithcheck, polqual)::text)) parts (command, part, nodes)
                 WHERE ${by rows} AND polcmd::text IN ('*', command) AND nodes IS NOT NULL) parts
             ), held (oid) AS (
-              SELECT polrelid FROM policy WHERE keyed
+              SELECT polrelid FROM policy WHERE keyed AND NOT any_tenant
               UNION SELECT attrelid FROM pg_attribute WHERE EXISTS (SELECT FROM policy) AND attrelid >= 16384 AND attnum > 0
                 AND ('c' || lower(attname) = ANY (${tenant keys})
                   OR lower(attname) = ANY (${likely columns}) AND (attrelid IN (SELECT polrelid FROM policy)
