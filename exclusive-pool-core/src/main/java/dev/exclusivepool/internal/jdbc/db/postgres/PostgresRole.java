@@ -30,7 +30,10 @@ public final class PostgresRole implements RoleQuery.WithPositions {
                 select source not in (%s'user', 'database user', 'client', 'session')
                 from pg_catalog.pg_settings where name = 'default_transaction_read_only') else false end""";
 
-    /** "offset 0" has the server decide once whether it is in recovery, even while it is being promoted. */
+    /**
+     * "offset 0" has the server decide once whether it is in recovery, even while it is being promoted. The run is text,
+     * since the driver spells a number otherwise once it gets it in binary.
+     */
     private static final String FULL = """
             select standby, %s as frozen,
                 (pg_catalog.pg_control_system()).system_identifier as cluster,
@@ -47,7 +50,7 @@ public final class PostgresRole implements RoleQuery.WithPositions {
                 pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot()) as next_xid,
                 pg_catalog.txid_snapshot_xmin(pg_catalog.txid_current_snapshot()) as oldest_xid,
                 extract(epoch from pg_catalog.current_setting('wal_writer_delay')::interval) * 1000 as writer_delay,
-                extract(epoch from pg_catalog.pg_postmaster_start_time()) as run
+                extract(epoch from pg_catalog.pg_postmaster_start_time())::text as run
             from (select pg_catalog.pg_is_in_recovery() as standby offset 0) state""";
 
     /**
