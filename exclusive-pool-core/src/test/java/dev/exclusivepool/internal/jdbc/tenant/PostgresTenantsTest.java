@@ -161,12 +161,38 @@ class PostgresTenantsTest {
             }
         }
 
+        @Test
+        void aStatementThatLayUnusedForARoundOfTheDriversEpochIsPreparedAnew() throws SQLException {
+            try (Connection connection =
+                    DriverManager.getConnection(url() + "?prepareThreshold=1", "app", "app-secret")) {
+                Tenancy tenancy = tenancyOn(connection, SharedLogin.OFF.withSchema("{user}"));
+                for (String tenant : List.of("acme", "globex", "acme")) {
+                    tenancy.enter(tenant);
+                }
+                try (PreparedStatement statement = connection.prepareStatement("table feeling")) {
+                    statement.execute();
+                }
+                for (int i = 0; i < 1 << Short.SIZE; i++) {
+                    tenancy.forget();
+                    tenancy.enter("globex");
+                }
+
+                // Outside a transaction, the driver would try again.
+                connection.setAutoCommit(false);
+                try (PreparedStatement statement = connection.prepareStatement("table feeling")) {
+                    assertThat(statement.execute()).isTrue();
+                }
+            }
+        }
+
         private Tenancy tenancyOn(Connection connection) throws SQLException {
-            return SharedLogin.OFF
-                    .withSetting("app.tenant")
-                    .open(
-                            new Dialect(connection, new Postgres()),
-                            new TenantSwitch.Definitions(() -> 0, () -> false, new HashSet<>()));
+            return tenancyOn(connection, SharedLogin.OFF.withSetting("app.tenant"));
+        }
+
+        private Tenancy tenancyOn(Connection connection, SharedLogin login) throws SQLException {
+            return login.open(
+                    new Dialect(connection, new Postgres()),
+                    new TenantSwitch.Definitions(() -> 0, () -> false, new HashSet<>()));
         }
 
         @Test

@@ -37,6 +37,7 @@ final class PostgresSessionSwitch extends PostgresSwitch {
     private @Nullable String current;
     private boolean rowSecurityOff;
     private boolean droppedPlans;
+    private int switches;
 
     private volatile @Nullable Prelude prelude;
     private volatile long preludeSentAt;
@@ -49,6 +50,9 @@ final class PostgresSessionSwitch extends PostgresSwitch {
 
     @Override
     public void take(@Nullable String tenant) throws SQLException {
+        if (movesPath() && ++switches % 1024 == 0) {
+            StatementEpoch.closeStatements(driver.getQueryExecutor());
+        }
         boolean dropsPlans = definitions.plansMayHoldTenant().getAsBoolean();
         // After a login or the plain login it is waited for, since a prelude that fails ends the connection, and since
         // the next switch may replace a prelude before it has turned row security on.

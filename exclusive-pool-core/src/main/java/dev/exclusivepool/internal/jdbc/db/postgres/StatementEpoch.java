@@ -2,9 +2,13 @@ package dev.exclusivepool.internal.jdbc.db.postgres;
 
 import dev.exclusivepool.internal.jdbc.db.PrivateFields;
 import java.lang.reflect.Field;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.core.CachedQuery;
 import org.postgresql.core.QueryExecutor;
+import org.postgresql.core.QueryExecutorBase;
 import org.postgresql.core.v3.QueryExecutorImpl;
+import org.postgresql.util.LruCache;
 
 /**
  * Makes pgjdbc prepare its statements anew, as it does by itself when it sees a SET of the search path. It has no method
@@ -12,8 +16,21 @@ import org.postgresql.core.v3.QueryExecutorImpl;
  */
 final class StatementEpoch {
     private static final @Nullable Field EPOCH = PrivateFields.find(QueryExecutorImpl.class, "deallocateEpoch");
+    private static final @Nullable Field CACHE = PrivateFields.find(QueryExecutorBase.class, "statementCache");
+    private static final @Nullable Field ENTRIES = PrivateFields.find(LruCache.class, "cache");
 
     private StatementEpoch() {}
+
+    /** The epoch has 16 bits, so a statement that has lain unused for a whole round would pass for a current one. */
+    static void closeStatements(QueryExecutor executor) {
+        try {
+            if (CACHE != null && ENTRIES != null && ENTRIES.get(CACHE.get(executor)) instanceof Map<?, ?> entries) {
+                entries.values().forEach(cached -> ((CachedQuery) cached).query.close());
+            }
+        } catch (IllegalAccessException | IllegalArgumentException anotherVersion) {
+            // Such a statement may then fail once.
+        }
+    }
 
     /** False if this version of the driver does not allow it. */
     static boolean advance(QueryExecutor executor) {
