@@ -14,7 +14,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-class MariaDbTest extends ServerContract {
+class MariaDbTest extends MySqlFamilyContract {
     @AutoClose
     private static MariaDbServer server;
 
@@ -39,35 +39,10 @@ class MariaDbTest extends ServerContract {
         return server;
     }
 
-    @Override
-    String setTenant(String tenant) {
-        return "set @tenant = '" + tenant + "'";
-    }
-
-    @Override
-    String getTenant() {
-        return "select @tenant";
-    }
-
-    @Override
-    String sessionId() {
-        return "select connection_id()";
-    }
-
     /** One long SLEEP would look for its client every five seconds, and end by itself. */
     @Override
     String slowQuery() {
         return "select sum(sleep(1)) from seq_1_to_60";
-    }
-
-    @Override
-    String changePassword(String user, String password) {
-        return "alter user " + user + " identified by '" + password + "'";
-    }
-
-    @Override
-    String limitConnections(String user, int limit) {
-        return "alter user " + user + " with max_user_connections " + limit;
     }
 
     @Test

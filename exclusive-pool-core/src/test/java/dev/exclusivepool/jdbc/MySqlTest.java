@@ -5,7 +5,7 @@ import dev.exclusivepool.testing.MySqlServer;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 
-class MySqlTest extends ServerContract {
+class MySqlTest extends MySqlFamilyContract {
     @AutoClose
     private static MySqlServer server;
 
@@ -31,34 +31,9 @@ class MySqlTest extends ServerContract {
         return StandardSocketFactory.class;
     }
 
-    @Override
-    String setTenant(String tenant) {
-        return "set @tenant = '" + tenant + "'";
-    }
-
-    @Override
-    String getTenant() {
-        return "select @tenant";
-    }
-
-    @Override
-    String sessionId() {
-        return "select connection_id()";
-    }
-
     /** One long SLEEP would look for its client every five seconds, and end by itself. */
     @Override
     String slowQuery() {
         return "select sum(sleep(1)) from information_schema.collations";
-    }
-
-    @Override
-    String changePassword(String user, String password) {
-        return "alter user " + user + " identified by '" + password + "'";
-    }
-
-    @Override
-    String limitConnections(String user, int limit) {
-        return "alter user " + user + " with max_user_connections " + limit;
     }
 }
