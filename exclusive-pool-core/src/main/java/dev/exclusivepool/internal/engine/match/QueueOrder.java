@@ -132,14 +132,14 @@ public final class QueueOrder {
         return null;
     }
 
-    /** Over all of the pool's groups. */
+    /** Over all of the pool's groups. One whose attempt needs no place in the pool must not hide those behind it. */
     @GuardedBy(HELD)
     @Nullable
-    Opening firstOpening(Pool pool) {
+    Opening firstBehindMaximum(Pool pool) {
         Opening first = null;
         for (NodeGroup group : forPlaces.keys()) {
             Opening each = requireNonNull(forPlaces.first(group)).user.pool == pool ? firstOpening(group) : null;
-            if (each != null
+            if (each != null && each.isBlockedByMaximum()
                     && (first == null
                             || requireNonNull(placeRank(each.queue))
                                     .isAheadOf(requireNonNull(placeRank(first.queue))))) {

@@ -179,8 +179,8 @@ final class Reassigner {
             }
         }
         QueueOrder.Opening opening =
-                slot.pool.maximum.isFull() && slot.place.isInPool() ? order.firstOpening(slot.pool) : null;
-        return opening == null || !opening.isBlockedByMaximum()
+                slot.pool.maximum.isFull() && slot.place.isInPool() ? order.firstBehindMaximum(slot.pool) : null;
+        return opening == null
                 ? best
                 : better(best, claim(slot, opening.queue(), false));
     }
@@ -232,7 +232,7 @@ final class Reassigner {
     /** Whether the next place under the maximum is owed to a queue that has gone without for longer. */
     @GuardedBy(HELD)
     private boolean wouldOvertake(RouteQueue queue) {
-        QueueOrder.Opening first = order.firstOpening(queue.user.pool);
+        QueueOrder.Opening first = order.firstBehindMaximum(queue.user.pool);
         return first != null && first.queue().servedAt < queue.servedAt;
     }
 
