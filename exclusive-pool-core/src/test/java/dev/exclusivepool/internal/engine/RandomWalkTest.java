@@ -37,7 +37,8 @@ class RandomWalkTest extends Simulation {
     private final Random random = new Random();
 
     static IntStream seeds() {
-        return IntStream.range(0, Integer.getInteger("walks", 10));
+        // The last ones starve a tenant, or strand a place, where rules of the order are missing.
+return IntStream.concat(IntStream.range(0, Integer.getInteger("walks", 10)), IntStream.of(76, 381, 299, 336, 380));
     }
 
     @BeforeEach

@@ -56,6 +56,10 @@ public final class Queues {
     @GuardedBy(HELD)
     private double latestRound;
 
+    /** The latest round in which a queue was served for the first time. */
+    @GuardedBy(HELD)
+    private double newcomersRound;
+
     Queues(EngineLock lock, QueueOrder order, Agenda agenda) {
         this.lock = lock;
         this.order = order;
@@ -115,8 +119,8 @@ public final class Queues {
         boolean forDirectory = waiter.priority == Waiter.Priority.DIRECTORY;
 
         // A new queue is due with those that are next. Queues with a high weight may be many turns behind the latest
-        // round.
-        double round = order.earliestRound(latestRound);
+        // round. One that cannot be served just now must not keep the newcomers ahead of all others for good.
+        double round = Math.max(newcomersRound, order.earliestRound(latestRound));
         for (RouteQueue queue : named(user.name)) {
             if (queue.user == user && queue.group == group) {
                 return queue;
@@ -171,6 +175,7 @@ public final class Queues {
         slot.handTo(task);
         queue.countTurn(waiter);
         latestRound = Math.max(latestRound, queue.round);
+        newcomersRound = queue.served == 0 ? Math.max(newcomersRound, queue.round) : newcomersRound;
         queue.noteServed(lock.now(), Fairness.nextRound(queue.round, latestRound, queue.weight()));
         remove(queue, waiter, true);
     }
