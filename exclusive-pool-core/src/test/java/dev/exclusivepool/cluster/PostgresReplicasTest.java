@@ -19,6 +19,7 @@ import dev.exclusivepool.testing.SqlServer;
 import java.io.StringReader;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
@@ -112,7 +113,9 @@ class PostgresReplicasTest extends ReplicasContract {
         SqlServer former = set.primary();
         SqlServer left = set.standbys().get(0);
 
-        try (Connection held = source.getConnection()) {
+        // An open statement keeps it on the former primary.
+        try (Connection held = source.getConnection();
+                Statement ignored = held.createStatement()) {
             insert(held, nextNumber());
             set.promote(set.standbys().get(1));
             former.execute("insert into numbers (n) select -g from generate_series(1, 5000) g");
@@ -164,7 +167,8 @@ class PostgresReplicasTest extends ReplicasContract {
     @Test
     void aHolderStopsWritingWhenThePrimaryIsRemoved() throws Exception {
         ExclusiveDataSource source = withReplicas();
-        try (Connection held = source.getConnection()) {
+        try (Connection held = source.getConnection();
+                Statement ignored = held.createStatement()) {
             insert(held, nextNumber());
 
             source.pool().removeNode(set.primary().node());

@@ -38,7 +38,8 @@ class RandomWalkTest extends Simulation {
 
     static IntStream seeds() {
         // The last ones starve a tenant, or strand a place, where rules of the order are missing.
-return IntStream.concat(IntStream.range(0, Integer.getInteger("walks", 10)), IntStream.of(76, 381, 299, 336, 380));
+        return IntStream.concat(
+                IntStream.range(0, Integer.getInteger("walks", 10)), IntStream.of(76, 381, 1393, 299, 336, 380));
     }
 
     @BeforeEach

@@ -139,7 +139,8 @@ public final class QueueOrder {
         Opening first = null;
         for (NodeGroup group : forPlaces.keys()) {
             Opening each = requireNonNull(forPlaces.first(group)).user.pool == pool ? firstOpening(group) : null;
-            if (each != null && each.isBlockedByMaximum()
+            if (each != null
+                    && each.isBlockedByMaximum()
                     && (first == null
                             || requireNonNull(placeRank(each.queue))
                                     .isAheadOf(requireNonNull(placeRank(first.queue))))) {

@@ -119,14 +119,16 @@ public final class Queues {
         boolean forDirectory = waiter.priority == Waiter.Priority.DIRECTORY;
 
         // A new queue is due with those that are next. Queues with a high weight may be many turns behind the latest
-        // round. One that cannot be served just now must not keep the newcomers ahead of all others for good.
-        double round = Math.max(newcomersRound, order.earliestRound(latestRound));
+        // round.
+        double round = order.earliestRound(latestRound);
         for (RouteQueue queue : named(user.name)) {
             if (queue.user == user && queue.group == group) {
                 return queue;
             }
             round = Math.min(round, queue.round);
         }
+        // A queue that cannot be served just now must not keep the newcomers ahead of all others for good.
+        round = Math.max(round, newcomersRound);
         RouteQueue queue = new RouteQueue(
                 user,
                 group,

@@ -180,9 +180,7 @@ final class Reassigner {
         }
         QueueOrder.Opening opening =
                 slot.pool.maximum.isFull() && slot.place.isInPool() ? order.firstBehindMaximum(slot.pool) : null;
-        return opening == null
-                ? best
-                : better(best, claim(slot, opening.queue(), false));
+        return opening == null ? best : better(best, claim(slot, opening.queue(), false));
     }
 
     /** A shared cap that is about to grant another place needs no connection closed. */
