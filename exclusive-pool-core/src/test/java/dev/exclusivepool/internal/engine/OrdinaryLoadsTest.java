@@ -85,6 +85,8 @@ class OrdinaryLoadsTest extends Simulation {
         FakeCluster servers = new FakeCluster(time -> Thread.sleep(time.toMillis()));
         AtomicInteger served = new AtomicInteger();
         AtomicBoolean stop = new AtomicBoolean();
+        // Nothing is served while the test submits, however long that takes.
+        CompletableFuture<Boolean> go = new CompletableFuture<>();
         CompletableFuture<TaskPool<Connection>> self = new CompletableFuture<>();
         try (var pool = TaskPool.open(
                 servers,
@@ -101,19 +103,18 @@ class OrdinaryLoadsTest extends Simulation {
             }
             for (int i = 0; i < 80 * 50; i++) {
                 busy.add(pool.submit(Route.user("busy" + i % 80), c -> {
+                    go.join();
                     c.query(Duration.ofMillis(stop.get() ? 0 : 20));
                     return served.incrementAndGet();
                 }));
             }
-            int before = served.get();
             var quiet = IntStream.range(0, 20)
                     .mapToObj(i -> pool.submit(Route.user("quiet" + i), c -> served.get()))
                     .toList();
+            go.complete(true);
             int last = quiet.stream().mapToInt(CompletableFuture::join).max().orElseThrow();
             stop.set(true);
-            assertThat(last - before)
-                    .as("queries of the 80 busy tenants meanwhile")
-                    .isLessThan(3 * 80);
+            assertThat(last).as("queries of the 80 busy tenants meanwhile").isLessThan(3 * 80);
             busy.forEach(CompletableFuture::join);
         }
     }
