@@ -60,6 +60,10 @@ public final class Queues {
     @GuardedBy(HELD)
     private double newcomersRound;
 
+    /** Where look-ups have got to. Their queue is often empty for a moment, and must not lose its place for that. */
+    @GuardedBy(HELD)
+    private double directoryRound;
+
     Queues(EngineLock lock, QueueOrder order, Agenda agenda) {
         this.lock = lock;
         this.order = order;
@@ -133,7 +137,9 @@ public final class Queues {
                 user,
                 group,
                 lock.now(),
-                Fairness.nextRound(round, latestRound, forDirectory ? Integer.MAX_VALUE : user.weight()));
+                forDirectory
+                        ? Math.max(directoryRound, round - 1)
+                        : Fairness.nextRound(round, latestRound, user.weight()));
         lock.wantReturns(this, true);
         index(queue);
         return queue;
@@ -179,6 +185,7 @@ public final class Queues {
         latestRound = Math.max(latestRound, queue.round);
         newcomersRound = queue.served == 0 ? Math.max(newcomersRound, queue.round) : newcomersRound;
         queue.noteServed(lock.now(), Fairness.nextRound(queue.round, latestRound, queue.weight()));
+        directoryRound = waiter.priority == Waiter.Priority.DIRECTORY ? queue.round : directoryRound;
         remove(queue, waiter, true);
     }
 
