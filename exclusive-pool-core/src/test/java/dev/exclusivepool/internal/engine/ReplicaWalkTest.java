@@ -21,6 +21,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -45,6 +46,21 @@ class ReplicaWalkTest extends Simulation {
     @ParameterizedTest
     @MethodSource("seeds")
     void noReadMissesItsUsersWriteAndEveryoneIsServedAfterwards(int seed) {
+        for (Clients reader : readersAfterWalk(seed)) {
+            assertThat(reader.doneOn(servers.primary))
+                    .as("seed %d%s", seed, Books.describe(limiter))
+                    .isZero();
+        }
+    }
+
+    /** This walk stops the primary while two pools' monitors fill its cap of 2. */
+    @Test
+    void deadMonitorsLeaveTheirPlacesToAProbe() {
+        assertThat(readersAfterWalk(83)).hasSize(2);
+    }
+
+    /** Each of them is being served. */
+    private List<Clients> readersAfterWalk(int seed) {
         open(seed);
         walk(seed, 200, this::step);
         NODES.forEach(servers::mend);
@@ -67,10 +83,8 @@ class ReplicaWalkTest extends Simulation {
             assertThat(reader.done())
                     .as("seed %d%s", seed, Books.describe(limiter))
                     .isPositive();
-            assertThat(reader.doneOn(servers.primary))
-                    .as("seed %d%s", seed, Books.describe(limiter))
-                    .isZero();
         }
+        return readers;
     }
 
     @ParameterizedTest

@@ -161,7 +161,8 @@ public final class Questions implements NodeAccess {
         if (slot != null && slot.phase != Slot.Phase.OPENING && slot.phase != Slot.Phase.CLOSING) {
             boolean yields = !busy && monitor.asked.isEmpty() && !leavesRoom(node, 0);
             monitor.yieldsUntil = yields ? lock.now() + PATIENCE : monitor.yieldsUntil;
-            if (!wanted || yields || (slot.retiring != null && !busy)) {
+            // Nobody asks a node that is down, so a dead connection would keep the place that a probe needs.
+            if (!wanted || yields || ((slot.retiring != null || node.isDown()) && !busy)) {
                 close(slot);
             }
         }
