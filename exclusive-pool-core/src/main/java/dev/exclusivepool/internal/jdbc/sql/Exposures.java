@@ -44,8 +44,10 @@ public final class Exposures {
         RUNS_AS,
         /** The same, but tenants can use it only through another. */
         HIDDEN_RUNS_AS,
-        /** The view writes as the viewer, and does not hold new rows to its filter. */
-        UNCHECKED
+        /** The view does not hold new rows to its filter. */
+        UNCHECKED,
+        /** It holds them to its own filter, but not to those of the views below it. */
+        CHECKED_LOCALLY
     }
 
     /**
@@ -57,6 +59,11 @@ public final class Exposures {
     public record Fact(Kind kind, String key, String schema, String viewer, Set<String> tenants, String problem) {
         public Fact {
             key = Graph.fold(key);
+        }
+
+        private Fact leadingTo(String table, Kind finding, String use) {
+            String named = problem.replace("{table}", table.substring(1));
+            return new Fact(finding, use + key.substring(1), schema, "", Set.of(), named);
         }
     }
 
@@ -77,7 +84,7 @@ public final class Exposures {
             switch (fact.kind) {
                 case OPEN ->
                     open.computeIfAbsent(fact.viewer, viewer -> new HashSet<>()).add(fact.key);
-                case UNCHECKED -> unchecked.add(fact);
+                case UNCHECKED, CHECKED_LOCALLY -> unchecked.add(fact);
                 case RUNS_AS, HIDDEN_RUNS_AS ->
                     runsAs.computeIfAbsent(fact.key, key -> new ArrayList<>()).add(fact);
                 default -> facts.add(fact);
@@ -88,16 +95,15 @@ public final class Exposures {
         runsAs.values().stream().flatMap(List::stream).forEach(fact -> {
             String table = fact.kind == Kind.RUNS_AS ? search.openTableBehind(fact) : null;
             if (table != null) {
-                String problem = fact.problem.replace("{table}", table.substring(1));
-                facts.add(new Fact(Kind.EXPOSED, fact.key, fact.schema, "", Set.of(), problem));
+                facts.add(fact.leadingTo(table, Kind.EXPOSED, fact.key.substring(0, 1)));
             }
         });
+        Search writes = search.ofWrites(unchecked);
         for (Fact view : unchecked) {
-            graph.usedBy(view.key).stream()
-                    .filter(open.getOrDefault(view.viewer, Set.of())::contains)
-                    .map(table -> view.problem.replace("{table}", table.substring(1)))
-                    .forEach(problem -> facts.add(new Fact(
-                            Kind.FORBIDDEN, Graph.WRITE + view.key.substring(1), view.schema, "", Set.of(), problem)));
+            String table = search.isLentToTenants(view) ? writes.openTableBehind(view) : null;
+            if (table != null) {
+                facts.add(view.leadingTo(table, Kind.FORBIDDEN, Graph.WRITE));
+            }
         }
         Predicate<String> spreads = followed.or(key -> key.startsWith(Graph.TRUNCATE));
         for (Fact fact : facts) {
@@ -120,6 +126,25 @@ public final class Exposures {
 
         /** @param caller whom routines run as from here on; a view lends its rights only to the tables that it names */
         private record Step(String key, String viewer, String caller) {}
+
+        /** A new row goes down through views, and is stopped only by one that checks it against the tenant. */
+        Search ofWrites(List<Fact> unchecked) {
+            Set<String> checking = new HashSet<>(filtering);
+            unchecked.stream()
+                    .filter(view -> view.kind == Kind.UNCHECKED || mayFilterFurtherDown(view.key))
+                    .forEach(view -> checking.remove(view.key));
+            return new Search(graph, open, runsAs, checking, followed.and(key -> key.startsWith(Graph.READ)));
+        }
+
+        /** A view's stored definition may also name the view itself. */
+        private boolean mayFilterFurtherDown(String view) {
+            return graph.usedBy(view).stream()
+                    .anyMatch(used -> !used.equals(view) && used.startsWith(Graph.READ) && filtering.contains(used));
+        }
+
+        boolean isLentToTenants(Fact view) {
+            return runsAs.getOrDefault(view.key, List.of()).stream().anyMatch(fact -> fact.kind == Kind.RUNS_AS);
+        }
 
         @Nullable
         String openTableBehind(Fact start) {

@@ -14,6 +14,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -218,6 +219,31 @@ class IsolationTest {
         run(Route.user("a"), "insert into x values ('a', 'more')");
         assertThatThrownBy(() -> run(Route.user("a"), "insert into x values ('b', 'from a')"))
                 .hasMessageContaining("violates check option");
+        assertThat(ask("b", NOTES)).isEqualTo("of b");
+    }
+
+    /** The inner view is one that tenants cannot use themselves. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            where OWN                            |                                      | false
+                                                 | where OWN                            | false
+            where OWN                            | with local check option              | false
+            where not gone with check option     | where OWN                            | false
+            where OWN with local check option    |                                      | true
+            where OWN                            | with cascaded check option           | true
+            where not gone                       | where OWN with local check option    | true
+            """)
+    void aWriteThroughSeveralViewsMustBeCheckedByTheOneThatFilters(String inner, String outer, boolean sound)
+            throws SQLException {
+        server.execute(
+                "create view y as select * from note %s; revoke all on y from public; create view x as select * from y %s"
+                        .formatted(Objects.toString(inner, ""), Objects.toString(outer, ""))
+                        .replace("OWN", OWN));
+        openBySetting();
+
+        assertThatThrownBy(() -> run(Route.user("a"), "insert into x values ('b', 'from a')"))
+                .hasMessageContaining(sound ? "violates check option" : "VIEW public.x SET (check_option = cascaded)");
+        assertThat(ask("a", "select body from x")).isEqualTo("of a");
         assertThat(ask("b", NOTES)).isEqualTo("of b");
     }
 

@@ -175,11 +175,12 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 AND CASE viewer WHEN 0 THEN true ELSE has_any_column_privilege(viewer, oid, 'SELECT, INSERT, UPDATE')
                   OR has_table_privilege(viewer, oid, 'DELETE') END
             UNION SELECT CASE WHEN usable THEN 'RUNS_AS' ELSE 'HIDDEN_RUNS_AS' END, key, nspname, viewer, NULL, problem FROM lender
-            UNION SELECT 'UNCHECKED', 'r' || relname, nspname, relowner, NULL,
+            UNION SELECT CASE WHEN reloptions::text ~* 'check_option' THEN 'CHECKED_LOCALLY' ELSE 'UNCHECKED' END,
+                'r' || relname, nspname, relowner, NULL,
                 format('View %1$I.%2$I writes to {table} with its owner''s rights, and takes rows for any tenant. Run: ALTER VIEW'
                   ' %1$I.%2$I SET (check_option = cascaded)', nspname, relname)
               FROM pg_class JOIN common n ON n.oid = relnamespace WHERE relkind = 'v' AND NOT relhastriggers
-                AND 'r' || relname IN (SELECT key FROM lender WHERE usable) AND COALESCE(reloptions::text, '') !~ 'check_option'
+                AND EXISTS (SELECT FROM tables) AND COALESCE(reloptions::text, '') !~* 'check_option=cascaded'
             UNION SELECT CASE WHEN polrelid IN (SELECT polrelid FROM policy WHERE keyed) THEN 'REMARK' ELSE 'SUSPECT' END,
                 'r' || relname, nspname, 0, NULL,
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)
