@@ -687,8 +687,16 @@ abstract class ReplicasContract extends ReplicatedFixture {
                     .isEqualTo(set.primary().port());
             held.commit();
             portOf(held);
+            held.commit();
             assertThat(Route.primary().call(() -> portOf(held)))
                     .isEqualTo(set.primary().port());
+        }
+        try (Connection held = source.getConnection()) {
+            held.setReadOnly(true);
+            held.setAutoCommit(false);
+            portOf(held);
+            assertThatThrownBy(() -> Route.primary().call(() -> portOf(held)))
+                    .hasMessageContaining("Bind the route before the transaction begins");
         }
     }
 
