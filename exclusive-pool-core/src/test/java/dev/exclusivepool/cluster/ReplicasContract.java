@@ -659,8 +659,10 @@ abstract class ReplicasContract extends ReplicatedFixture {
             held.commit();
             assertThat(has(set.primary(), number)).isTrue();
 
+            // On the primary, or on a standby that has the write by now.
             held.setReadOnly(true);
-            assertThat(portOf(held)).isEqualTo(set.primary().port());
+            assertThat(query(held, "select count(*) from numbers where n = " + number))
+                    .isEqualTo("1");
         }
         assertThat(held.isClosed()).isTrue();
         assertThatThrownBy(held::createStatement).hasMessageContaining("closed");
