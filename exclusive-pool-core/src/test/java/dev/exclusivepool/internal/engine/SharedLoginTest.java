@@ -102,6 +102,38 @@ class SharedLoginTest extends Simulation {
     }
 
     @Test
+    void aQuietTenantWaitsOneRoundHoweverManyHavePassedOnAnotherNode() {
+        caps(1, 1);
+        var pool = shared(b -> b.nodes("a", "b").count(2));
+        for (int i = 0; i < 10; i++) {
+            loop(pool, Route.user("busy" + i).on("a"), 3, 10, 0);
+        }
+        List<Clients> passing = IntStream.range(0, 2)
+                .mapToObj(i -> loop(pool, Route.user("passing" + i).on("b"), 1, 2, 0))
+                .toList();
+        pass(500);
+        passing.forEach(Clients::stop);
+        pass(200);
+
+        Clients quiet = loop(pool, Route.user("quiet").on("a"), 1, 1, 5000);
+        pass(1500);
+
+        assertThat(quiet.done()).isOne();
+        assertThat(quiet.longestMillis()).isLessThanOrEqualTo(2 * 10 * 10);
+    }
+
+    @Test
+    void weightsHoldBesideAFasterNode() {
+        caps(1, 1);
+        var pool = shared(b -> b.nodes("a", "b").count(2).user("heavy", UserProfile.DEFAULTS.withWeight(3)));
+        loop(pool, Route.user("fast").on("b"), 3, 2, 0);
+        Clients light = loop(pool, Route.user("light").on("a"), 3, 20, 0);
+        Clients heavy = loop(pool, Route.user("heavy").on("a"), 3, 20, 0);
+        pass(3000);
+        assertThat((double) heavy.done() / light.done()).isBetween(2.7, 3.3);
+    }
+
+    @Test
     void aBackloggedTenantIsNotStarvedByAStreamOfOthers() {
         var pool = shared(b -> b.count(2));
         List<Clients> others = IntStream.range(0, 30)

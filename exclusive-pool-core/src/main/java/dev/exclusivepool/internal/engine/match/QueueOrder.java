@@ -12,6 +12,7 @@ import dev.exclusivepool.internal.engine.model.Pool;
 import dev.exclusivepool.internal.engine.model.PoolNode;
 import dev.exclusivepool.internal.engine.model.Profile;
 import dev.exclusivepool.internal.engine.model.RouteQueue;
+import dev.exclusivepool.internal.engine.model.User;
 import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -150,13 +151,20 @@ public final class QueueOrder {
         return first;
     }
 
-    /** The earliest round that is due at the head of a line for hand-overs, if that is before the given one. */
+    /** Only groups that compete for the same connections share their rounds, or a faster node would set the pace for all. */
     @GuardedBy(HELD)
-    double earliestRound(double round) {
-        for (Sharers line : forHandOvers.keys()) {
-            round = Math.min(round, requireNonNull(forHandOvers.first(line)).round);
+    double nextRound(User user, NodeGroup group, double own, int weight) {
+        // Rounds order only a shared login's queues, and a user who is not yet looked up may turn out to have one.
+        if (user.profile != null && user.sharedLogin() == null) {
+            return own;
         }
-        return round;
+        double latest = group.round;
+        for (PoolNode node : group.nodes()) {
+            for (NodeGroup rival : placement.groupsOn(node.limit)) {
+                latest = rival.contains(node) ? Math.max(latest, rival.round) : latest;
+            }
+        }
+        return Fairness.nextRound(own, latest, weight);
     }
 
     /** The neediest first, since several pools may want the same room on a node. */

@@ -53,17 +53,6 @@ public final class Queues {
     @GuardedBy(HELD)
     private final WorkList<RouteQueue> changed = new WorkList<>();
 
-    @GuardedBy(HELD)
-    private double latestRound;
-
-    /** The latest round in which a queue was served for the first time. */
-    @GuardedBy(HELD)
-    private double newcomersRound;
-
-    /** Where look-ups have got to. Their queue is often empty for a moment, and must not lose its place for that. */
-    @GuardedBy(HELD)
-    private double directoryRound;
-
     Queues(EngineLock lock, QueueOrder order, Agenda agenda) {
         this.lock = lock;
         this.order = order;
@@ -120,26 +109,17 @@ public final class Queues {
 
     @GuardedBy(HELD)
     private RouteQueue findOrAdd(NodeGroup group, User user, Waiter waiter) {
-        boolean forDirectory = waiter.priority == Waiter.Priority.DIRECTORY;
-
-        // A new queue is due with those that are next. Queues with a high weight may be many turns behind the latest
-        // round.
-        double round = order.earliestRound(latestRound);
         for (RouteQueue queue : named(user.name)) {
             if (queue.user == user && queue.group == group) {
                 return queue;
             }
-            round = Math.min(round, queue.round);
         }
-        // A queue that cannot be served just now must not keep the newcomers ahead of all others for good.
-        round = Math.max(round, newcomersRound);
-        RouteQueue queue = new RouteQueue(
-                user,
-                group,
-                lock.now(),
-                forDirectory
-                        ? Math.max(directoryRound, round - 1)
-                        : Fairness.nextRound(round, latestRound, user.weight()));
+        // A new queue counts as served with its group's latest, so a stream of newcomers moves the rounds on.
+        double round = order.nextRound(user, group, group.round, user.weight());
+        if (waiter.priority == Waiter.Priority.DIRECTORY) {
+            round = Math.max(group.directoryRound, round - 2);
+        }
+        RouteQueue queue = new RouteQueue(user, group, lock.now(), round);
         lock.wantReturns(this, true);
         index(queue);
         return queue;
@@ -182,10 +162,12 @@ public final class Queues {
         queue.user.noteRoute(slot, queue.group);
         slot.handTo(task);
         queue.countTurn(waiter);
-        latestRound = Math.max(latestRound, queue.round);
-        newcomersRound = queue.served == 0 ? Math.max(newcomersRound, queue.round) : newcomersRound;
-        queue.noteServed(lock.now(), Fairness.nextRound(queue.round, latestRound, queue.weight()));
-        directoryRound = waiter.priority == Waiter.Priority.DIRECTORY ? queue.round : directoryRound;
+        NodeGroup group = queue.group;
+        group.round = Math.max(group.round, queue.round);
+        queue.noteServed(lock.now(), order.nextRound(queue.user, group, queue.round, queue.weight()));
+        if (waiter.priority == Waiter.Priority.DIRECTORY) {
+            group.directoryRound = queue.round;
+        }
         remove(queue, waiter, true);
     }
 

@@ -25,6 +25,10 @@ public final class NodeGroup {
     private volatile Members members = NONE;
     public volatile String whyEmpty = "";
     public volatile boolean removed;
+    /** The latest round in which one of its queues was served. Like the next, only for use under the lock. */
+    public double round;
+    /** Where look-ups have got to. Their queue is often empty for a moment, and must not lose its place for that. */
+    public double directoryRound;
     /** At most the least work of any member. Racy like the counts themselves. */
     private long leastWork;
     /** The members' work together when a connection was last moved for it. */
