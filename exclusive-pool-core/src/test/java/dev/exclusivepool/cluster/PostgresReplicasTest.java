@@ -14,11 +14,14 @@ import dev.exclusivepool.internal.jdbc.handle.Handle;
 import dev.exclusivepool.internal.node.Reading.Log;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import dev.exclusivepool.task.Pools;
+import dev.exclusivepool.testing.Relay;
 import dev.exclusivepool.testing.ReplicaSet;
 import dev.exclusivepool.testing.SqlServer;
+import dev.exclusivepool.testing.Stopwatch;
 import java.io.StringReader;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
@@ -30,6 +33,8 @@ import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyManager;
 
 class PostgresReplicasTest extends ReplicasContract {
+    private static final Duration BORROW_TIMEOUT = Duration.ofSeconds(4);
+
     @Override
     ReplicaSet startSet() {
         return ReplicaSet.postgres(2);
@@ -162,6 +167,59 @@ class PostgresReplicasTest extends ReplicasContract {
             assertThat(ClusterFixture.query(held, "select count(*) from numbers where n = " + number))
                     .isEqualTo("1");
         }
+    }
+
+    @Test
+    void aStandbyThatGoesSilentUnderAReadsQuestionLeavesItTimeForThePrimary() throws Exception {
+        try (Relay standby = Relay.to(set.standbys().get(0))) {
+            ExclusiveDataSource source = withOneConnectionEach(set.primary().node(), standby.node());
+            standby.silence();
+            long number = write(source, APP);
+            Stopwatch watch = Stopwatch.start();
+
+            assertThat(read(source, APP, number))
+                    .isEqualTo(new Read(true, set.primary().port()));
+            assertThat(watch.elapsed()).isLessThan(BORROW_TIMEOUT.plusSeconds(1));
+            standby.restore();
+            closePools();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aHolderWhoMustLeaveItsStandbyWaitsOneTimeoutInAll(boolean primaryIsSilent) throws Exception {
+        try (Relay primary = Relay.to(set.primary());
+                Relay standby = Relay.to(set.standbys().get(0))) {
+            ExclusiveDataSource source = withOneConnectionEach(primary.node(), standby.node());
+            try (Connection reader = source.getConnection();
+                    Connection writer = source.getConnection()) {
+                reader.setReadOnly(true);
+                reader.unwrap(PGConnection.class);
+                assertThat(portOf(reader)).isEqualTo(set.standbys().get(0).port());
+                // Its open statement keeps the primary's only connection.
+                writer.createStatement().executeUpdate("insert into numbers (n) values (" + nextNumber() + ")");
+                (primaryIsSilent ? primary : standby).silence();
+                Stopwatch watch = Stopwatch.start();
+
+                assertThatThrownBy(reader::createStatement).isInstanceOf(SQLTransientConnectionException.class);
+                assertThat(watch.elapsed()).isLessThan(BORROW_TIMEOUT.plusSeconds(1));
+                primary.restore();
+                standby.restore();
+            }
+            closePools();
+        }
+    }
+
+    private ExclusiveDataSource withOneConnectionEach(String primary, String standby) {
+        ExclusiveDataSource source = open(
+                builder -> builder.replicas(true).maxLag(BORROW_TIMEOUT.dividedBy(2)),
+                settings()
+                        .nodes(primary, standby)
+                        .limiter(Pools.limiter(Caps.of(2, 2)))
+                        .connectionTimeout(BORROW_TIMEOUT)
+                        .validationTimeout(BORROW_TIMEOUT.multipliedBy(2)));
+        awaitReadsOn(source, APP, set.standbys().subList(0, 1));
+        return source;
     }
 
     @Test

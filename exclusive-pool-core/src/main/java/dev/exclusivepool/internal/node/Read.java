@@ -6,7 +6,6 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.exclusivepool.PoolStatistics.ReadFallback;
 import dev.exclusivepool.Route;
-import dev.exclusivepool.Session;
 import dev.exclusivepool.internal.node.ReadIndex.Mark;
 import dev.exclusivepool.internal.node.Reading.Log;
 import java.util.concurrent.locks.LockSupport;
@@ -44,7 +43,7 @@ public final class Read {
     }
 
     /** If not, the caller borrows from the primary. It may ask the server, and wait for it a few milliseconds. */
-    public boolean mayRunOn(String node, String user, Session<?> session) {
+    public boolean mayRunOn(String node, String user, Server server) {
         if (!policy.isStandby(node)) {
             return got(node);
         }
@@ -53,7 +52,7 @@ public final class Read {
         // An interrupt that was meant for the borrower's work would break the driver's I/O.
         boolean interrupted = Thread.interrupted();
         try {
-            return needed != null && reaches(node, policy.serverOf(session), needed);
+            return needed != null && reaches(node, server, needed);
         } catch (Exception e) {
             LOG.debug(
                     "{} did not say what it has replayed: {}",

@@ -335,7 +335,7 @@ public final class RolePolicy implements NodePolicy {
 
     @Override
     public boolean admitsRead(Route route, String node, String user, Session<?> session) {
-        return !replicas || readOwnWrites(route).mayRunOn(node, user, session);
+        return !replicas || readOwnWrites(route).mayRunOn(node, user, serverOf(session));
     }
 
     /** A read that must see the writes of its user or client, and those before its bookmark. */
@@ -416,7 +416,7 @@ public final class RolePolicy implements NodePolicy {
         });
     }
 
-    Server serverOf(Session<?> session) {
+    private Server serverOf(Session<?> session) {
         return servers.apply(session);
     }
 

@@ -111,10 +111,8 @@ class ReadRoutingTest {
             ReadTarget target = nodes.policy.readTarget(read.route(), "alice");
             assertThat(target.node() == null ? nodes.duties.reads() : List.of(target.node()))
                     .containsExactly("c");
-            assertThat(read.mayRunOn("c", "alice", FakeNodes.session(standby(1, 15))))
-                    .isTrue();
-            assertThat(read.mayRunOn("b", "alice", FakeNodes.session(standby(1, 10))))
-                    .isFalse();
+            assertThat(read.mayRunOn("c", "alice", () -> standby(1, 15))).isTrue();
+            assertThat(read.mayRunOn("b", "alice", () -> standby(1, 10))).isFalse();
         }
     }
 
@@ -125,8 +123,7 @@ class ReadRoutingTest {
         Read read = late.stop("a").start().policy.readAllWrites(Route.replica(), Duration.ofSeconds(10));
 
         assertThat(late.duties.reads()).containsExactly("b");
-        assertThat(read.mayRunOn("b", "alice", FakeNodes.session(standby(1, 12))))
-                .isTrue();
+        assertThat(read.mayRunOn("b", "alice", () -> standby(1, 12))).isTrue();
     }
 
     @Test

@@ -38,6 +38,9 @@ final class Borrower {
     private boolean replicaInScopeOnly;
 
     private boolean admitted;
+    /** How long it took to find the last loan stale, which counts against the borrow that follows. */
+    private long staleAfter;
+
     private @Nullable Route lastRoute;
     private @Nullable String lastNode;
     private volatile @Nullable Runnable stopLeakWatch;
@@ -148,8 +151,15 @@ final class Borrower {
         // A standby that was fresh enough for one read need not be for the next.
         return loan.isForReading
                 ? !isForReading(modes)
-                        || (holdsNothing ? isUse || loan.hasRun() : isUse && !loan.isBusy() && !loan.isFresh())
+                        || (holdsNothing ? isUse || loan.hasRun() : isUse && !loan.isBusy() && isStale(loan))
                 : isForReading(modes) && holdsNothing && !loan.hasRun();
+    }
+
+    private boolean isStale(Loan loan) throws SQLException {
+        long begun = System.nanoTime();
+        boolean stale = !loan.isFresh();
+        staleAfter = stale ? System.nanoTime() - begun : 0;
+        return stale;
     }
 
     private static boolean isSame(Route one, Route other) {
@@ -175,16 +185,17 @@ final class Borrower {
 
     /** Fails or waits as a borrow does. */
     void prove() throws SQLException {
-        Lease lease = lease(defers() ? route.onReplica() : route);
+        Lease lease = lease(defers() ? route.onReplica() : route, System.nanoTime());
         lease.release(lease.session().condition());
     }
 
     Loan borrow(Handle handle, Modes.Wanted modes) throws SQLException {
-
         boolean reading = defers() && isForReading(modes);
         Route chosen = !defers() ? route : reading ? route.onReplica() : route.onPrimary();
+        long begun = chosen.isReplica() ? System.nanoTime() - staleAfter : 0;
+        staleAfter = 0;
         while (true) {
-            Lease lease = lease(chosen);
+            Lease lease = lease(chosen, begun);
             JdbcSession session = (JdbcSession) lease.session();
             boolean usable = false;
             try {
@@ -220,13 +231,14 @@ final class Borrower {
         return (client == null ? route : route.forClient(client)).after(now.bookmark());
     }
 
-    private Lease lease(Route chosen) throws SQLException {
+    /** {@code begun} matters only to a read, so that other borrows need not look at the clock. */
+    private Lease lease(Route chosen, long begun) throws SQLException {
         // Work that named no user and was admitted goes on, also once such work is refused.
         Route named = admitted || unrouted ? chosen.orElse(Route.defaultUser()) : chosen;
         try {
             Lease lease = named.isReplica()
-                    ? lender.roles.borrow(withCallersWrites(named), asksForReplica(), this::lease)
-                    : lease(named, 0);
+                    ? lender.roles.borrow(withCallersWrites(named), asksForReplica(), begun, this::fromPool)
+                    : fromPool(named, 0);
             lastRoute = route;
             lastNode = lease.node();
             return lease;
@@ -235,7 +247,7 @@ final class Borrower {
         }
     }
 
-    private Lease lease(Route named, long waitedNanos) {
+    private Lease fromPool(Route named, long waitedNanos) {
         if (lastRoute != null) {
             return lender.slots.borrowAgain(named, credentials, nodeToKeep(lastRoute), waitedNanos);
         }

@@ -9,22 +9,23 @@ import dev.exclusivepool.internal.node.Server;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.function.Supplier;
 
-/** Puts the policy's questions through one session, each within the timeout. */
-record JdbcServer(Askable session, Duration timeout) implements Server {
+/** Puts the policy's questions through one session, each within the timeout that holds when it is put. */
+record JdbcServer(Askable session, Supplier<Duration> timeout) implements Server {
     @Override
     public Reading role() throws SQLException {
-        return session.ask(timeout, requireNonNull(session.roleWatch()).query::read);
+        return session.ask(timeout.get(), requireNonNull(session.roleWatch()).query::read);
     }
 
     @Override
     public Optional<Log> written() throws SQLException {
-        return session.ask(timeout, positions()::written);
+        return session.ask(timeout.get(), positions()::written);
     }
 
     @Override
     public Log replayed() throws SQLException {
-        return session.ask(timeout, positions()::replayed);
+        return session.ask(timeout.get(), positions()::replayed);
     }
 
     @Override

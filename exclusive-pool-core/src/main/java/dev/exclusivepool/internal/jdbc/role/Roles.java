@@ -11,11 +11,14 @@ import dev.exclusivepool.internal.node.NodePolicy;
 import dev.exclusivepool.internal.node.Read;
 import dev.exclusivepool.internal.node.Reading;
 import dev.exclusivepool.internal.node.RolePolicy;
+import dev.exclusivepool.internal.node.Server;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLFeatureNotSupportedException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -46,7 +49,7 @@ public final class Roles {
         Duration timeout = settings.timeouts().validation();
         this.policy = replicas || sites
                 ? new RolePolicy(
-                        session -> new JdbcServer((Askable) session, timeout),
+                        session -> new JdbcServer((Askable) session, () -> timeout),
                         replicas ? maxLag : null,
                         settings.timeouts().login().plusSeconds(1),
                         settings.start() == PoolSettings.Start.CONNECTED)
@@ -81,17 +84,17 @@ public final class Roles {
      * the primary's.
      *
      * @param explicitReplica whether the application asked for a replica itself, and so needs only its own writes
+     * @param begun the {@link System#nanoTime} from which the connection timeout runs
      */
-    public Lease borrow(Route route, boolean explicitReplica, Lender lender) {
+    public Lease borrow(Route route, boolean explicitReplica, long begun, Lender lender) {
         if (policy == null || !replicas || !route.isReplica()) {
             return lender.borrow(route, 0);
         }
-        long begun = System.nanoTime();
-        Read read = begin(policy, route, explicitReplica);
+        Read read = begin(policy, route, explicitReplica, begun);
         Lease lease = lender.borrow(read.route(), System.nanoTime() - begun);
         boolean fresh = false;
         try {
-            fresh = mayRunOn(read, lease);
+            fresh = mayRunOn(read, lease, begun);
         } finally {
             if (!fresh) {
                 lease.release(lease.session().condition());
@@ -107,22 +110,40 @@ public final class Roles {
 
     /** For a new read on a connection that its holder has had to keep. */
     public boolean isFresh(Lease lease, Route route, boolean explicitReplica) {
+        long begun = System.nanoTime();
         return policy == null
                 || !replicas
                 || !route.isReplica()
                 || !policy.isStandby(lease.node())
-                || mayRunOn(begin(policy, route, explicitReplica), lease);
+                || mayRunOn(begin(policy, route, explicitReplica, begun), lease, begun);
     }
 
-    private Read begin(RolePolicy policy, Route route, boolean explicitReplica) {
-        // The other half of the time is for the primary's connection, should the question go unanswered.
+    private Read begin(RolePolicy policy, Route route, boolean explicitReplica, long begun) {
         return readAllWrites && !explicitReplica
-                ? policy.readAllWrites(route, settings.timeouts().connection().dividedBy(2))
+                ? policy.readAllWrites(route, patience(begun))
                 : policy.readOwnWrites(route);
     }
 
-    private static boolean mayRunOn(Read read, Lease lease) {
-        return read.mayRunOn(lease.node(), lease.user(), lease.session());
+    private boolean mayRunOn(Read read, Lease lease, long begun) {
+        Server server = new JdbcServer((Askable) lease.session(), () -> standbysTimeout(begun));
+        return read.mayRunOn(lease.node(), lease.user(), server);
+    }
+
+    /** Half of what is left. The other half is for the primary's connection, should a question go unanswered. */
+    private Duration patience(long begun) {
+        return settings.timeouts()
+                .connection()
+                .minusNanos(System.nanoTime() - begun)
+                .dividedBy(2);
+    }
+
+    /** A question that times out ends its connection, so a read that is nearly out of time puts none. */
+    private Duration standbysTimeout(long begun) {
+        Duration patience = patience(begun);
+        if (patience.compareTo(settings.timeouts().connection().dividedBy(20)) < 0) {
+            throw new IllegalStateException("No time is left to ask");
+        }
+        return Collections.min(List.of(patience, settings.timeouts().validation()));
     }
 
     @FunctionalInterface
