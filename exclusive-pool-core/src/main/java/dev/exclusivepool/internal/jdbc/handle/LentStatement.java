@@ -103,7 +103,7 @@ class LentStatement extends StatementDelegate {
                     && Arrays.stream(partial.getUpdateCounts()).anyMatch(count -> count != EXECUTE_FAILED)) {
                 loan.transaction.executed(does & ~Effects.ENDS);
             }
-            throw loan.session.tenancy.explain(failed(e));
+            throw failed(e);
         } catch (Throwable e) {
             loan.broke(e, readsHoldersObject || (e instanceof Error && !(e instanceof AbstractMethodError)));
             throw e;

@@ -32,7 +32,7 @@ public interface Tenancy {
     /** Called after the holder's setSchema or setCatalog. Throws if that left the tenant. */
     default void afterSetter() throws SQLException {}
 
-    /** The error of the holder's latest statement, with advice if the tenancy is its cause. */
+    /** The error of the holder's latest call, with advice if the tenancy is its cause. */
     default SQLException explain(SQLException failure) {
         return failure;
     }

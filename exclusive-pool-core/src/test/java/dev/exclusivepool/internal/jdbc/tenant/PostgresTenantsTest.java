@@ -278,6 +278,25 @@ class PostgresTenantsTest {
             }
         }
 
+        @Test
+        void aDroppedSchemaIsNamedWhateverCallCarriesTheSwitch() throws SQLException {
+            admin("create schema brief authorization app");
+            ExclusiveDataSource pool = open(bySchema());
+            settle(pool);
+            for (String tenant : List.of("brief", "acme", "brief", "acme")) {
+                assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
+            }
+            admin("drop schema brief");
+
+            assertThatThrownBy(() -> {
+                        try (Connection connection = borrow("brief", pool)) {
+                            connection.getMetaData().getTables(null, null, "note", null);
+                        }
+                    })
+                    .isInstanceOf(TenantRefusedException.class)
+                    .hasMessageContaining("'brief'");
+        }
+
         @ParameterizedTest
         @ValueSource(booleans = {true, false})
         void aSwitchThatWasNeverSentFailsNoLaterHolder(boolean plainLogin) throws SQLException {
