@@ -134,6 +134,64 @@ class SharedLoginTest extends Simulation {
     }
 
     @Test
+    void weightsHoldBesideWorkThatAlsoRunsOnAFasterNode() {
+        caps(1, 1);
+        var pool = shared(
+                b -> b.nodes("a", "b").loadBalance(true).count(2).user("heavy", UserProfile.DEFAULTS.withWeight(3)));
+        loop(pool, Route.user("fast"), 3, 2, 0);
+        Clients light = loop(pool, Route.user("light").on("a"), 3, 20, 0);
+        Clients heavy = loop(pool, Route.user("heavy").on("a"), 3, 20, 0);
+        pass(3000);
+        assertThat((double) heavy.done() / light.done()).isBetween(2.7, 3.3);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2, 3, 8, 10})
+    void weightsHoldBetweenATenantThatNamesTheNodeAndOneThatDoesNot(int connections) {
+        var pool = shared(b -> b.count(connections).user("heavy", UserProfile.DEFAULTS.withWeight(3)));
+        Clients light = loop(pool, Route.user("light"), 20, 11, 0);
+        Clients heavy = loop(pool, Route.user("heavy").on("a"), 20, 11, 0);
+        pass(2500);
+        assertThat((double) heavy.done() / light.done()).isBetween(2.7, 3.3);
+    }
+
+    @Test
+    void aTenantThatMayUseAnyNodeGetsItsTurnWhileTheFasterOneIsOccupied() {
+        caps(1, 1);
+        var pool = shared(b -> b.nodes("a", "b").loadBalance(true).count(2));
+        for (int i = 0; i < 5; i++) {
+            loop(pool, Route.user("busy" + i).on("a"), 3, 10, 0);
+        }
+        Clients fast = loop(pool, Route.user("fast").on("b"), 3, 2, 0);
+        pass(500);
+        fast.stop();
+        var report = query(pool, Route.user("report").on("b"), 5000);
+        pass(100);
+
+        Clients quiet = loop(pool, Route.user("quiet"), 1, 1, 5000);
+        pass(3000);
+
+        assertThat(report).isNotDone();
+        assertThat(quiet.done()).isOne();
+        assertThat(quiet.longestMillis()).isLessThanOrEqualTo(3 * 5 * 10);
+    }
+
+    @Test
+    void tenantsThatBeginToNameTheNodeAreNotOwedTheRoundsBeforeThat() {
+        var pool = shared(b -> b.count(1));
+        Clients steady = loop(pool, Route.user("steady"), 1, 10, 0);
+        loop(pool, Route.user("other"), 3, 10, 0);
+        pass(500);
+
+        for (int i = 0; i < 10; i++) {
+            loop(pool, Route.user("busy" + i).on("a"), 3, 10, 0);
+        }
+        pass(1500);
+
+        assertThat(steady.longestMillis()).isLessThanOrEqualTo(3 * 12 * 10);
+    }
+
+    @Test
     void aBackloggedTenantIsNotStarvedByAStreamOfOthers() {
         var pool = shared(b -> b.count(2));
         List<Clients> others = IntStream.range(0, 30)

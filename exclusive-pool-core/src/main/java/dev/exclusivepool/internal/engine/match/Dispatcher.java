@@ -386,7 +386,9 @@ public final class Dispatcher {
         Rank bestRank = own == null
                 ? null
                 : Fairness.forHandOver(
-                        new Stake(owner.holdsIn(own.group) - 1, own.weight()), own.round, Long.MAX_VALUE);
+                        new Stake(owner.holdsIn(own.group) - 1, own.weight()),
+                        own.round + own.group.skipped,
+                        Long.MAX_VALUE);
         for (NodeGroup group : placement.groupsOn(slot.place.node)) {
             for (RouteQueue queue :
                     group.contains(slot.node) ? order.forHandOvers(group, slot.login) : List.<RouteQueue>of()) {

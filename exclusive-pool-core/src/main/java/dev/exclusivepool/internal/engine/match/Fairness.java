@@ -48,7 +48,7 @@ public final class Fairness {
      * The round in which a queue is due again: one of weight 3 is due three times in each.
      *
      * @param own the round in which it was last served
-     * @param latest the latest in which any of its rivals was
+     * @param latest the latest in which any queue of its group was
      */
     static double nextRound(double own, double latest, int weight) {
         return Math.max(own, latest - MOST_OWED) + 1.0 / weight;

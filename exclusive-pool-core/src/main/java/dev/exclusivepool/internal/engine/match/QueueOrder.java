@@ -12,7 +12,6 @@ import dev.exclusivepool.internal.engine.model.Pool;
 import dev.exclusivepool.internal.engine.model.PoolNode;
 import dev.exclusivepool.internal.engine.model.Profile;
 import dev.exclusivepool.internal.engine.model.RouteQueue;
-import dev.exclusivepool.internal.engine.model.User;
 import java.util.Collection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -95,9 +94,11 @@ public final class QueueOrder {
         return forHandOvers.in(new Sharers(group, login));
     }
 
+    /** Comparable with those of other groups. */
     @GuardedBy(HELD)
     Rank handOverRank(RouteQueue queue) {
-        return requireNonNull(forHandOvers.rankOf(queue));
+        Rank rank = requireNonNull(forHandOvers.rankOf(queue));
+        return new Rank(rank.share(), rank.round() + queue.group.skipped, rank.ticket());
     }
 
     @GuardedBy(HELD)
@@ -151,20 +152,19 @@ public final class QueueOrder {
         return first;
     }
 
-    /** Only groups that compete for the same connections share their rounds, or a faster node would set the pace for all. */
+    /**
+     * A group that has just been served is owed at most one round by those that share a node with it. Its queues move on
+     * together, or a rival that also has a faster node would level their weights.
+     */
     @GuardedBy(HELD)
-    double nextRound(User user, NodeGroup group, double own, int weight) {
-        // Rounds order only a shared login's queues, and a user who is not yet looked up may turn out to have one.
-        if (user.profile != null && user.sharedLogin() == null) {
-            return own;
-        }
-        double latest = group.round;
+    void catchUp(NodeGroup group) {
         for (PoolNode node : group.nodes()) {
             for (NodeGroup rival : placement.groupsOn(node.limit)) {
-                latest = rival.contains(node) ? Math.max(latest, rival.round) : latest;
+                if (rival.contains(node)) {
+                    group.skipped = Math.max(group.skipped, rival.round + rival.skipped - 1 - group.round);
+                }
             }
         }
-        return Fairness.nextRound(own, latest, weight);
     }
 
     /** The neediest first, since several pools may want the same room on a node. */

@@ -115,7 +115,7 @@ public final class Queues {
             }
         }
         // A new queue counts as served with its group's latest, so a stream of newcomers moves the rounds on.
-        double round = order.nextRound(user, group, group.round, user.weight());
+        double round = nextRound(user, group, group.round, user.weight());
         if (waiter.priority == Waiter.Priority.DIRECTORY) {
             round = Math.max(group.directoryRound, round - 2);
         }
@@ -123,6 +123,12 @@ public final class Queues {
         lock.wantReturns(this, true);
         index(queue);
         return queue;
+    }
+
+    /** Rounds order only a shared login's queues, and a user who is not yet looked up may turn out to have one. */
+    @GuardedBy(HELD)
+    private double nextRound(User user, NodeGroup group, double own, int weight) {
+        return user.profile != null && user.sharedLogin() == null ? own : Fairness.nextRound(own, group.round, weight);
     }
 
     @GuardedBy(HELD)
@@ -164,7 +170,10 @@ public final class Queues {
         queue.countTurn(waiter);
         NodeGroup group = queue.group;
         group.round = Math.max(group.round, queue.round);
-        queue.noteServed(lock.now(), order.nextRound(queue.user, group, queue.round, queue.weight()));
+        queue.noteServed(lock.now(), nextRound(queue.user, group, queue.round, queue.weight()));
+        if (queue.user.sharedLogin() != null) {
+            order.catchUp(group);
+        }
         if (waiter.priority == Waiter.Priority.DIRECTORY) {
             group.directoryRound = queue.round;
         }

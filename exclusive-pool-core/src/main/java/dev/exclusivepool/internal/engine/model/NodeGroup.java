@@ -25,8 +25,10 @@ public final class NodeGroup {
     private volatile Members members = NONE;
     public volatile String whyEmpty = "";
     public volatile boolean removed;
-    /** The latest round in which one of its queues was served. Like the next, only for use under the lock. */
+    /** The latest round in which one of its queues was served. Like the next two, only for use under the lock. */
     public double round;
+    /** Rounds that other groups on its nodes had without it. They count when its queues are compared with theirs. */
+    public double skipped;
     /** Where look-ups have got to. Their queue is often empty for a moment, and must not lose its place for that. */
     public double directoryRound;
     /** At most the least work of any member. Racy like the counts themselves. */
