@@ -29,6 +29,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 class IsolationTest {
     private static final String OWN = "org = current_setting('app.tenant', true)";
     private static final String NOTES = "select string_agg(body, ',' order by body) from note";
+    private static final String SKIP =
+            "create function skip() returns trigger language plpgsql as $$ begin return null; end $$";
 
     private static PostgresServer server;
 
@@ -245,6 +247,50 @@ class IsolationTest {
                 .hasMessageContaining(sound ? "violates check option" : "VIEW public.x SET (check_option = cascaded)");
         assertThat(ask("a", "select body from x")).isEqualTo("of a");
         assertThat(ask("b", NOTES)).isEqualTo("of b");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
+            instead of delete on x for each row | select                | insert into x values ('b', 'from a')
+            instead of update on x for each row | select                | insert into x values ('b', 'from a')
+            instead of insert on x for each row | select                | update x set org = 'b'
+            after insert or update on x         | select                | update x set org = 'b'
+            instead of insert on x for each row | drop trigger t on x   | insert into x values ('b', 'from a')
+            """)
+    void aViewsTriggerDoesNotVouchForWritesThatItLeavesToTheServer(String trigger, String then, String write)
+            throws SQLException {
+        server.execute(
+                "create view x as select * from note where %s; %s; create trigger t %s execute function skip(); %s"
+                        .formatted(OWN, SKIP, trigger, then));
+        openBySetting();
+
+        assertRefused("a", write, "check_option");
+
+        server.execute("alter view x set (check_option = cascaded)");
+        assertThat(pool.checkIsolation()).isEmpty();
+        assertThatThrownBy(() -> run(Route.user("a"), write)).hasMessageContaining("violates check option");
+        assertThat(ask("b", NOTES)).isEqualTo("of b");
+    }
+
+    /** All but the first can have no check option, since the server cannot write through them. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            select * from note where OWN                           | insert or update
+            select * from note join kind using (body) where OWN    | insert
+            select note.* from note, kind where OWN                | insert
+            select distinct * from note where OWN                  | insert
+            select org from note where OWN group by org            | insert
+            select max(org) from note where OWN                    | insert
+            select * from (select * from note where OWN) own       | insert
+            select body from note where OWN union all table kind   | insert
+            """)
+    void aViewThatOnlyItsTriggersWriteThroughNeedsNoCheckOption(String query, String events) throws SQLException {
+        server.execute("""
+                create table kind (body text); create view x as %s; %s;
+                create trigger t instead of %s on x for each row execute function skip()""".formatted(query.replace("OWN", OWN), SKIP, events));
+        openBySetting();
+
+        run(Route.user("a"), "insert into x values ('a')");
     }
 
     @Test

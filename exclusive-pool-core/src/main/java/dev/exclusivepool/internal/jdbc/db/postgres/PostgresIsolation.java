@@ -61,6 +61,9 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
      * column is named like the tenant's and filled by current_setting, which has the ids 2077 and 3294. A policy that
      * reads no row, and compares only by IS NOT NULL or by text's inequality (531), lets any tenant through,
      * so it says nothing of whose the rows are.
+     *
+     * <p>A view's INSTEAD OF triggers (64) are trusted with new rows if they take both inserts and updates (4 + 16), or if
+     * the server cannot write through the view itself. Asking pg_relation_is_updatable would wait for a migration's locks.
      */
     private static final String FACTS = """
             WITH RECURSIVE actor AS (
@@ -179,8 +182,12 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 'r' || relname, nspname, relowner, NULL,
                 format('View %1$I.%2$I writes to {table} with its owner''s rights, and takes rows for any tenant. Run: ALTER VIEW'
                   ' %1$I.%2$I SET (check_option = cascaded)', nspname, relname)
-              FROM pg_class JOIN common n ON n.oid = relnamespace WHERE relkind = 'v' AND NOT relhastriggers
+              FROM pg_class c JOIN common n ON n.oid = relnamespace WHERE relkind = 'v'
                 AND EXISTS (SELECT FROM tables) AND COALESCE(reloptions::text, '') !~* 'check_option=cascaded'
+                AND NOT (relhastriggers AND EXISTS (
+                  SELECT FROM pg_trigger JOIN pg_rewrite ON ev_class = tgrelid AND ev_type = '1'
+                  WHERE tgrelid = c.oid AND tgtype & 64 > 0 HAVING bit_or(tgtype) & 20 = 20 OR bool_or(ev_action::text ~
+                    '[{](JOINEXPR|AGGREF|WINDOWFUNC) |[}] [{]RANGETBLREF |:(groupClause|distinctClause|cteList|subquery|limitCount) [({]')))
             UNION SELECT CASE WHEN polrelid IN (SELECT polrelid FROM policy WHERE keyed) THEN 'REMARK' ELSE 'SUSPECT' END,
                 'r' || relname, nspname, 0, NULL,
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)
