@@ -294,6 +294,18 @@ class IsolationTest {
     }
 
     @Test
+    void aLocalCheckOptionCoversAViewsOwnFilterByRole() throws SQLException {
+        server.execute("""
+                alter policy own on note using (org = current_user);
+                create view x as select * from note where org = current_user with local check option""");
+        open(server.url(), builder -> builder.sharedLoginRole("t_{user}"));
+
+        run(Route.user("a"), "insert into x values ('t_a', 'more')");
+        assertThatThrownBy(() -> run(Route.user("a"), "insert into x values ('t_b', 'from a')"))
+                .hasMessageContaining("violates check option");
+    }
+
+    @Test
     void anApplicationThatOnlyAuditsIsLeftAlone() throws SQLException {
         server.execute("""
                 drop table note; alter role app superuser;
