@@ -130,18 +130,8 @@ public final class Exposures {
         /** A new row goes down through views, and is stopped only by one that checks it against the tenant. */
         Search ofWrites(List<Fact> unchecked) {
             Set<String> checking = new HashSet<>(filtering);
-            Set<String> views = new HashSet<>();
-            unchecked.forEach(view -> views.add(view.key));
-            unchecked.stream()
-                    .filter(view -> view.kind == Kind.UNCHECKED || mayFilterFurtherDown(view.key, views))
-                    .forEach(view -> checking.remove(view.key));
+            unchecked.stream().filter(view -> view.kind == Kind.UNCHECKED).forEach(view -> checking.remove(view.key));
             return new Search(graph, open, runsAs, checking, followed.and(key -> key.startsWith(Graph.READ)));
-        }
-
-        /** A view's stored definition may also name the view itself, and {@code current_user} has a key like a view's. */
-        private boolean mayFilterFurtherDown(String view, Set<String> views) {
-            return graph.usedBy(view).stream()
-                    .anyMatch(used -> !used.equals(view) && views.contains(used) && filtering.contains(used));
         }
 
         boolean isLentToTenants(Fact view) {

@@ -132,6 +132,8 @@ class IsolationTest {
             create table x (org text); GUARD; create policy p on x using (nullif(current_setting('app.tenant', true), '') is not null) | table x | Policy p
             create view x as select * from note                                              | table x         | security_invoker
             create view y as table note; revoke all on y from public; create view x as table y | table x       | View public.x
+            create view y as select * from note where OWN; create view x as table y union all table note | table x | View public.x
+            create view y as select * from note where OWN; create function x() returns setof note security definer language sql as 'table y union all table note' | select x() | Routine public.x
             create materialized view x as select body from note where OWN                    | table x         | Materialized view
             create function x() returns setof note language sql security definer as 'table note' | select * from x() | SECURITY DEFINER
             create function x() returns bigint security definer return (select count(*) from note) | select x()  | SECURITY DEFINER
@@ -171,6 +173,7 @@ class IsolationTest {
                         + " create function add(text) returns void language sql security definer as 'insert into note (body) values ($1)'",
                 "create view x with (security_invoker = on) as table note",
                 "create view x as select * from note where OWN",
+                "create view y as select * from note where OWN; create view x as table y",
                 "create view x as table note; alter view x owner to keeper",
                 "create view y with (security_invoker) as table note; create view x as table y",
                 "create table y (org text); revoke all on y from public; create view x as select * from y where OWN",

@@ -291,15 +291,15 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
         if (hasOwnRoles()) {
             tenant.add("srole");
         }
+        Set<String> filtering = askingFor(graph, tenant);
         // A column's default or a trigger that reads the tenant filters nothing, but is all that an insert needs.
-        Set<String> filtering = graph.leadingTo(tenant, key -> Graph.passesRows(key) && !key.startsWith(Graph.WRITE));
         graph.leadingTo(tenant, Graph::passesRows).stream()
                 .filter(key -> key.startsWith(Graph.CALL) && !graph.usedBy(key).contains("q"))
                 .forEach(filtering::add);
         if (hasOwnRoles()) {
             tenant.addAll(ROLE_KEYS);
             // In a routine that runs as its owner, the current user is not the tenant.
-            graph.leadingTo(ROLE_KEYS, Graph::passesRows).stream()
+            askingFor(graph, ROLE_KEYS).stream()
                     .filter(key -> key.startsWith(Graph.READ))
                     .forEach(filtering::add);
         }
@@ -350,6 +350,14 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                                         List.of((String[]) row.getArray(5).getArray())),
                         row.getString(6)));
         return new Exposures(facts, graph, filtering, scheme.shared());
+    }
+
+    /** Themselves or through routines. To use a view that does is not enough: a join or UNION may add other rows. */
+    private static Set<String> askingFor(Graph graph, List<String> keys) {
+        Set<String> routines = graph.leadingTo(keys, key -> Graph.passesRows(key) && key.startsWith(Graph.CALL));
+        return graph.leadingTo(
+                routines,
+                key -> key.startsWith(Graph.READ) && graph.usedBy(key).stream().anyMatch(routines::contains));
     }
 
     /** With the columns that they compare to it. */
