@@ -16,7 +16,7 @@ realtime.pool:
   max-pool-size-per-worker: 8
   max-pool-size-per-user-per-worker: 3
 management:
-  endpoints.web.exposure.include: health, realtimepool, exclusivepool
+  endpoints.web.exposure.include: health, flyway, realtimepool, exclusivepool
   endpoint.realtimepool.access: unrestricted
   endpoint.health.show-details: always
   health.redis.enabled: false

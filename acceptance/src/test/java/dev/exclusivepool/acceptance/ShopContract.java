@@ -242,4 +242,10 @@ abstract class ShopContract {
                         .asString())
                 .isEqualTo("UP");
     }
+
+    @Test
+    void theFlywayEndpointNeedsNoTenant() {
+        assertThat(site.get(second, ADMIN, "/actuator/flyway").json().findValuesAsString("state"))
+                .containsOnly("SUCCESS");
+    }
 }

@@ -1,8 +1,12 @@
 package dev.exclusivepool.boot.actuate;
 
+import dev.exclusivepool.Route;
 import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
+import org.springframework.boot.actuate.endpoint.invoke.OperationInvokerAdvisor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.context.properties.bind.Bindable;
@@ -37,5 +41,14 @@ public final class ExclusivePoolEndpointAutoConfiguration {
     @Bean
     RefusalAdvisor exclusivePoolRefusalAdvisor() {
         return new RefusalAdvisor();
+    }
+
+    /** These endpoints report on the start-up migrations, which ran as the plain login. */
+    @Bean
+    OperationInvokerAdvisor exclusivePoolMigrationsAdvisor() {
+        return (endpoint, type, parameters, invoker) -> Set.of("flyway", "liquibase")
+                        .contains(endpoint.toLowerCaseString())
+                ? context -> Route.defaultUser().<@Nullable Object, RuntimeException>call(() -> invoker.invoke(context))
+                : invoker;
     }
 }
