@@ -358,6 +358,16 @@ class IsolationTest {
     }
 
     @Test
+    void soAreItsOwnChildren() throws SQLException {
+        server.execute("""
+                alter table note add id serial unique; create table line (id int unique, note int references note (id));
+                create table word (id int unique, line int references line (id), previous int references word (id))""");
+        openBySetting();
+
+        assertRefused("a", "table word", "public.word refers to rows of public.note");
+    }
+
+    @Test
     void aTenantCannotTruncateWhatAllShare() throws SQLException {
         server.execute("""
                 create table kind (id int primary key); alter table note add kind int references kind; create table own ();

@@ -103,6 +103,10 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
               SELECT c.oid, relname, nspname, relnamespace, format('%I.%I', nspname, relname) AS name, relowner,
                 relrowsecurity AS enabled, relforcerowsecurity AS forced
               FROM held JOIN pg_class c USING (oid) JOIN common n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'f')
+            ), child (oid, name) AS (
+              SELECT oid, name FROM tables WHERE enabled
+              UNION SELECT c.oid, name FROM child JOIN pg_constraint ON confrelid = child.oid
+                JOIN pg_class c ON c.oid = conrelid WHERE NOT c.relrowsecurity
             ), sample AS (
               SELECT DISTINCT ON (groups) oid FROM actor JOIN pg_roles USING (oid) LEFT JOIN (
                 SELECT member AS oid, array_agg(roleid ORDER BY roleid) AS groups FROM pg_auth_members GROUP BY 1) g USING (oid)
@@ -196,8 +200,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
             UNION SELECT 'EXPOSED', 'r' || c.relname, n.nspname, 0, NULL,
                 format('Table %I.%I refers to rows of %s, but has no policy, so all tenants see its rows. Give it one, or list'
                   ' it in shared-objects', n.nspname, c.relname, name)
-              FROM tables t JOIN pg_constraint ON confrelid = t.oid JOIN pg_class c ON c.oid = conrelid
-                JOIN common n ON n.oid = c.relnamespace WHERE enabled AND NOT c.relrowsecurity AND NOT c.relispartition
+              FROM child JOIN pg_class c USING (oid) JOIN common n ON n.oid = c.relnamespace WHERE NOT c.relispartition
                 AND c.oid IN (SELECT oid FROM usable EXCEPT SELECT oid FROM tables)
             UNION SELECT 'FALLS_THROUGH', 'r' || relname, nspname, 0, array_agg(tenant::text),
                 format('Other tenants have a table %2$I of their own, but for %3$s (first: %4$L) the name leads to %1$I.%2$I,'
