@@ -133,6 +133,11 @@ public class ExclusiveDataSource implements DataSource, AutoCloseable {
         return open().sharedObjects;
     }
 
+    /** Whether {@link Builder#sharedLoginSchema} is set. */
+    public boolean hasSchemaPerTenant() {
+        return open().hasSchemaPerTenant;
+    }
+
     private JdbcPool openForJdbc() throws SQLException {
         try {
             return open();

@@ -22,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 /** The engine over a JDBC driver: what stands behind the public DataSource. */
 public final class JdbcPool {
     public final List<String> sharedObjects;
+    public final boolean hasSchemaPerTenant;
 
     private final Endpoints endpoints;
     private final JdbcConnector connector;
@@ -33,6 +34,7 @@ public final class JdbcPool {
     public JdbcPool(JdbcSettings jdbc, PoolSettings given) {
         Map<String, String> userUrls = JdbcLogins.userUrls(given, jdbc);
         sharedObjects = jdbc.sharedObjects();
+        hasSchemaPerTenant = !jdbc.sharedLogin().schemas().isEmpty();
         endpoints = new Endpoints(jdbc, userUrls);
         jdbc.sharedLogin().check(endpoints.main.url.database);
         PoolSettings settings = JdbcLogins.complete(

@@ -3,11 +3,15 @@ package dev.exclusivepool.boot.hibernate;
 import dev.exclusivepool.PoolSettings;
 import dev.exclusivepool.boot.InvalidSettingException;
 import dev.exclusivepool.boot.lifecycle.DataSourceBeans;
+import dev.exclusivepool.internal.jdbc.sql.SharedObjects;
 import dev.exclusivepool.jdbc.ExclusiveDataSource;
 import jakarta.persistence.EntityManager;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Consumer;
 import javax.sql.DataSource;
+import org.hibernate.cfg.MappingSettings;
 import org.hibernate.cfg.MultiTenancySettings;
 import org.hibernate.context.spi.CurrentTenantIdentifierResolver;
 import org.hibernate.engine.jdbc.connections.spi.MultiTenantConnectionProvider;
@@ -66,10 +70,29 @@ public final class HibernateWiring implements BeanPostProcessor {
                             + " leaves the user out of the second-level cache's keys.",
                     "Remove it.");
         }
+        if (dataSource.hasSchemaPerTenant()) {
+            refuseFixedSchema(properties, dataSource);
+        }
         HibernateTenant tenant = new HibernateTenant(dataSource, unit::getNativeEntityManagerFactory);
         properties.put(MultiTenancySettings.MULTI_TENANT_IDENTIFIER_RESOLVER, tenant);
         Consumer<EntityManager> earlier = initializerOf(unit);
         unit.setEntityManagerInitializer(earlier == null ? tenant::guard : earlier.andThen(tenant::guard));
+    }
+
+    /** Hibernate writes it before each table's name, so the tenant's own schema would never be used. */
+    private static void refuseFixedSchema(Map<String, Object> properties, ExclusiveDataSource dataSource) {
+        SharedObjects shared = new SharedObjects(dataSource.sharedObjects());
+        for (String key : List.of(MappingSettings.DEFAULT_SCHEMA, MappingSettings.DEFAULT_CATALOG)) {
+            String schema = Objects.toString(properties.get(key), "").strip().replaceAll("[\"`]", "");
+            // Only an entry for the whole schema covers the empty name.
+            if (!schema.isEmpty() && !shared.contains(schema, "")) {
+                throw new InvalidSettingException(
+                        "Pool '" + dataSource.pool().name() + "' has a schema for each tenant, and " + key
+                                + " would put all tenants' rows in '" + schema + "'.",
+                        "Remove it. If all of these entities are meant to be shared, add '" + schema
+                                + ".*' to shared-objects.");
+            }
+        }
     }
 
     /** Hibernate takes these from its properties, and the two types also from the application's beans. */

@@ -409,6 +409,18 @@ class TenantLifecycleTest {
         app.start().close();
     }
 
+    @ParameterizedTest
+    @CsvSource({"postgres, default_schema, public", "mariadb, default_catalog, test"})
+    void oneSchemaForAllEntitiesStopsTheStartUnlessItIsShared(String database, String key, String schema) {
+        TestApp app = bySchema(database.equals("postgres") ? postgres : mariaDb)
+                .with(Jpa.class)
+                .set("spring.jpa.properties.hibernate." + key + "=" + schema);
+
+        assertThat(app.set("exclusive.pool.shared-objects=" + schema + ".plan").failure())
+                .contains("hibernate." + key + " would put all tenants' rows in '" + schema + "'");
+        app.set("exclusive.pool.shared-objects=" + schema + ".*").start().close();
+    }
+
     @Test
     void aLoginThatOwnsAGuardedTableStopsTheStartAndOtherLeaksAreListed() throws Exception {
         postgres.execute("create database guarded owner app");
