@@ -36,7 +36,8 @@ public final class RouteGuard {
         throw new SQLNonTransientException(
                 "This SQL was issued under a route for " + now + ", but its transaction or connection began as "
                         + holder(borrowedUnder, login) + " on " + login.node()
-                        + ". Bind the route before the transaction begins, or start a new transaction inside it",
+                        + ". Bind the route before the transaction begins, or start a new transaction inside it. If one"
+                        + " request loads entities for several users, set spring.jpa.open-in-view=false",
                 "25000");
     }
 
