@@ -2,8 +2,8 @@ package dev.exclusivepool.boot.actuate;
 
 import dev.exclusivepool.Route;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 import org.springframework.aot.hint.annotation.RegisterReflectionForBinding;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
 import org.springframework.boot.actuate.endpoint.invoke.OperationInvokerAdvisor;
@@ -46,9 +46,11 @@ public final class ExclusivePoolEndpointAutoConfiguration {
     /** These endpoints report on the start-up migrations, which ran as the plain login. */
     @Bean
     OperationInvokerAdvisor exclusivePoolMigrationsAdvisor() {
-        return (endpoint, type, parameters, invoker) -> Set.of("flyway", "liquibase")
-                        .contains(endpoint.toLowerCaseString())
-                ? context -> Route.defaultUser().<@Nullable Object, RuntimeException>call(() -> invoker.invoke(context))
-                : invoker;
+        return (endpoint, type, parameters, invoker) ->
+                Set.of("flyway", "liquibase").contains(endpoint.toLowerCaseString())
+                        ? context -> Route.defaultUser()
+                                .call(() -> Optional.ofNullable(invoker.invoke(context)))
+                                .orElse(null)
+                        : invoker;
     }
 }
