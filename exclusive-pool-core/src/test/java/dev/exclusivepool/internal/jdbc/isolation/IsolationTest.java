@@ -275,6 +275,25 @@ class IsolationTest {
         assertThat(ask("b", NOTES)).isEqualTo("of b");
     }
 
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "select *, (select count(*) from kind) from note where OWN",
+                "select *, (select body from kind limit 1) as kind from note where OWN",
+                "select * from note where OWN and not exists (select from kind join kind k using (body))",
+            })
+    void aSubqueryDoesNotKeepTheServerFromWritingThroughAView(String query) throws SQLException {
+        server.execute("""
+                create table kind (body text); create view x as %s; %s;
+                create trigger t instead of delete on x for each row execute function skip()""".formatted(query.replace("OWN", OWN), SKIP));
+        openBySetting();
+
+        assertRefused("a", "insert into x values ('b', 'from a')", "check_option");
+
+        server.execute("alter view x set (check_option = cascaded)");
+        assertThat(pool.checkIsolation()).isEmpty();
+    }
+
     /** All but the first can have no check option, since the server cannot write through them. */
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
@@ -286,6 +305,11 @@ class IsolationTest {
             select max(org) from note where OWN                    | insert
             select * from (select * from note where OWN) own       | insert
             select body from note where OWN union all table kind   | insert
+            select max(org) from note where OWN and exists (table kind)             | insert
+            select distinct * from note where OWN and exists (table kind)           | insert
+            select org from note where OWN and exists (table kind) group by org     | insert
+            select org, rank() over () from note where OWN and exists (table kind)  | insert
+            select * from note join kind using (body) where OWN and exists (table kind) | insert
             """)
     void aViewThatOnlyItsTriggersWriteThroughNeedsNoCheckOption(String query, String events) throws SQLException {
         server.execute("""

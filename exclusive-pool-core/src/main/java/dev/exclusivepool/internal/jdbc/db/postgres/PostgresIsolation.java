@@ -64,6 +64,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
      *
      * <p>A view's INSTEAD OF triggers (64) are trusted with new rows if they take both inserts and updates (4 + 16), or if
      * the server cannot write through the view itself. Asking pg_relation_is_updatable would wait for a migration's locks.
+     * Subqueries in the view's columns and conditions do not stop the server, so they are cut out of its tree.
      */
     private static final String FACTS = """
             WITH RECURSIVE actor AS (
@@ -190,8 +191,9 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 AND EXISTS (SELECT FROM tables) AND COALESCE(reloptions::text, '') !~* 'check_option=cascaded'
                 AND NOT (relhastriggers AND EXISTS (
                   SELECT FROM pg_trigger JOIN pg_rewrite ON ev_class = tgrelid AND ev_type = '1'
-                  WHERE tgrelid = c.oid AND tgtype & 64 > 0 HAVING bit_or(tgtype) & 20 = 20 OR bool_or(ev_action::text ~
-                    '[{](JOINEXPR|AGGREF|WINDOWFUNC) |[}] [{]RANGETBLREF |:(groupClause|distinctClause|cteList|subquery|limitCount) [({]')))
+                  WHERE tgrelid = c.oid AND tgtype & 64 > 0 HAVING bit_or(tgtype) & 20 = 20 OR bool_or(
+                    regexp_replace(ev_action::text, '[{]SUBLINK .*:groupClause', ':groupClause') ~ ('[{]JOINEXPR |[}] [{]RANGETBLREF '
+                      || '|:has(Aggs|WindowFuncs) true|:(groupClause|distinctClause|cteList|subquery|limitCount) [({]'))))
             UNION SELECT CASE WHEN polrelid IN (SELECT polrelid FROM policy WHERE keyed) THEN 'REMARK' ELSE 'SUSPECT' END,
                 'r' || relname, nspname, 0, NULL,
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)
