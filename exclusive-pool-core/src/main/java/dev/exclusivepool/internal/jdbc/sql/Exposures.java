@@ -130,8 +130,19 @@ public final class Exposures {
         /** A new row goes down through views, and is stopped only by one that checks it against the tenant. */
         Search ofWrites(List<Fact> unchecked) {
             Set<String> checking = new HashSet<>(filtering);
-            unchecked.stream().filter(view -> view.kind == Kind.UNCHECKED).forEach(view -> checking.remove(view.key));
+            Set<String> views = new HashSet<>();
+            unchecked.forEach(view -> views.add(view.key));
+            Set<String> filtered =
+                    graph.leadingTo(views.stream().filter(filtering::contains).toList(), views::contains);
+            unchecked.stream()
+                    .filter(view -> view.kind == Kind.UNCHECKED || usesAnotherOf(filtered, view.key))
+                    .forEach(view -> checking.remove(view.key));
             return new Search(graph, open, runsAs, checking, followed.and(key -> key.startsWith(Graph.READ)));
+        }
+
+        /** A view's stored definition may also name the view itself. */
+        private boolean usesAnotherOf(Set<String> views, String view) {
+            return graph.usedBy(view).stream().anyMatch(used -> !used.equals(view) && views.contains(used));
         }
 
         boolean isLentToTenants(Fact view) {

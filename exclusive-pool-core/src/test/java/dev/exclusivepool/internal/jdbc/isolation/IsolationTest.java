@@ -320,6 +320,24 @@ class IsolationTest {
         run(Route.user("a"), "insert into x values ('a')");
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"y", "between_them"})
+    void aLocalCheckOptionDoesNotCoverAFilterBelowAViewThatAlsoReadsTheTenant(String below) throws SQLException {
+        server.execute("""
+                create view y as select * from note where %s; create view between_them as table y;
+                revoke all on y, between_them from public;
+                create view x as select * from %s where not gone or current_setting('app.tenant') = 'support'
+                  with local check option""".formatted(OWN, below));
+        openBySetting();
+
+        assertRefused(
+                "a", "insert into x values ('b', 'from a', false)", "VIEW public.x SET (check_option = cascaded)");
+
+        server.execute("alter view x set (check_option = cascaded)");
+        assertThat(pool.checkIsolation()).isEmpty();
+        run(Route.user("a"), "insert into x values ('a', 'more', false)");
+    }
+
     @Test
     void aLocalCheckOptionCoversAViewsOwnFilterByRole() throws SQLException {
         server.execute("""
