@@ -303,6 +303,7 @@ class IsolationTest {
             select distinct * from note where OWN                  | insert
             select org from note where OWN group by org            | insert
             select max(org) from note where OWN                    | insert
+            select org, unnest(array[body]) from note where OWN    | insert
             select * from (select * from note where OWN) own       | insert
             select body from note where OWN union all table kind   | insert
             select max(org) from note where OWN and exists (table kind)             | insert

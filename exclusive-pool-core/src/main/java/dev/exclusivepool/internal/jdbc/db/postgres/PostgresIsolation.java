@@ -193,7 +193,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                   SELECT FROM pg_trigger JOIN pg_rewrite ON ev_class = tgrelid AND ev_type = '1'
                   WHERE tgrelid = c.oid AND tgtype & 64 > 0 HAVING bit_or(tgtype) & 20 = 20 OR bool_or(
                     regexp_replace(ev_action::text, '[{]SUBLINK .*:groupClause', ':groupClause') ~ ('[{]JOINEXPR |[}] [{]RANGETBLREF '
-                      || '|:has(Aggs|WindowFuncs) true|:(groupClause|distinctClause|cteList|subquery|limitCount) [({]'))))
+                      || '|:has(Aggs|WindowFuncs|TargetSRFs) true|:(groupClause|distinctClause|cteList|subquery|limitCount) [({]'))))
             UNION SELECT CASE WHEN polrelid IN (SELECT polrelid FROM policy WHERE keyed) THEN 'REMARK' ELSE 'SUSPECT' END,
                 'r' || relname, nspname, 0, NULL,
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)
