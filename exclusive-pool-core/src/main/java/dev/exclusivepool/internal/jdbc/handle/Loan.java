@@ -280,10 +280,9 @@ final class Loan {
 
     SQLException failed(SQLException failure) {
         // The pool's own refusal, or a failure on a connection that may be the next holder's by now.
-        if (hasEnded()) {
-            return failure;
+        if (!hasEnded()) {
+            session.noteFailure(failure);
         }
-        session.noteFailure(failure);
         // A tenant's switch travels with whatever is sent next, so any call may meet its error.
         return session.tenancy.explain(failure);
     }
