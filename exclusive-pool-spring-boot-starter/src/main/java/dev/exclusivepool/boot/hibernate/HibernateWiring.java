@@ -88,7 +88,7 @@ public final class HibernateWiring implements BeanPostProcessor {
             if (!schema.isEmpty() && !shared.contains(schema, "")) {
                 throw new InvalidSettingException(
                         "Pool '" + dataSource.pool().name() + "' has a schema for each tenant, and " + key
-                                + " would put all tenants' rows in '" + schema + "'.",
+                                + " can put all tenants' rows in '" + schema + "'.",
                         "Remove it. If all of these entities are meant to be shared, add '" + schema
                                 + ".*' to shared-objects.");
             }

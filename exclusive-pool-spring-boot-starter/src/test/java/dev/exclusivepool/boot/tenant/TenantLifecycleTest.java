@@ -417,7 +417,7 @@ class TenantLifecycleTest {
                 .set("spring.jpa.properties.hibernate." + key + "=" + schema);
 
         assertThat(app.set("exclusive.pool.shared-objects=" + schema + ".plan").failure())
-                .contains("hibernate." + key + " would put all tenants' rows in '" + schema + "'");
+                .contains("hibernate." + key + " can put all tenants' rows in '" + schema + "'");
         app.set("exclusive.pool.shared-objects=" + schema + ".*").start().close();
     }
 
