@@ -122,23 +122,14 @@ class SharedLoginTest extends Simulation {
         assertThat(quiet.longestMillis()).isLessThanOrEqualTo(2 * 10 * 10);
     }
 
-    @Test
-    void weightsHoldBesideAFasterNode() {
-        caps(1, 1);
-        var pool = shared(b -> b.nodes("a", "b").count(2).user("heavy", UserProfile.DEFAULTS.withWeight(3)));
-        loop(pool, Route.user("fast").on("b"), 3, 2, 0);
-        Clients light = loop(pool, Route.user("light").on("a"), 3, 20, 0);
-        Clients heavy = loop(pool, Route.user("heavy").on("a"), 3, 20, 0);
-        pass(3000);
-        assertThat((double) heavy.done() / light.done()).isBetween(2.7, 3.3);
-    }
-
-    @Test
-    void weightsHoldBesideWorkThatAlsoRunsOnAFasterNode() {
+    /** The fast work runs on the other node alone, or on both. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void weightsHoldBesideAFasterNode(boolean onBoth) {
         caps(1, 1);
         var pool = shared(
-                b -> b.nodes("a", "b").loadBalance(true).count(2).user("heavy", UserProfile.DEFAULTS.withWeight(3)));
-        loop(pool, Route.user("fast"), 3, 2, 0);
+                b -> b.nodes("a", "b").loadBalance(onBoth).count(2).user("heavy", UserProfile.DEFAULTS.withWeight(3)));
+        loop(pool, onBoth ? Route.user("fast") : Route.user("fast").on("b"), 3, 2, 0);
         Clients light = loop(pool, Route.user("light").on("a"), 3, 20, 0);
         Clients heavy = loop(pool, Route.user("heavy").on("a"), 3, 20, 0);
         pass(3000);

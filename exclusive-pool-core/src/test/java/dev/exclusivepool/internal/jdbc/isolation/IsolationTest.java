@@ -401,7 +401,7 @@ class IsolationTest {
     }
 
     @Test
-    void soAreItsOwnChildren() throws SQLException {
+    void anUnguardedGrandchildOfAGuardedTableIsRefused() throws SQLException {
         server.execute("""
                 alter table note add id serial unique; create table line (id int unique, note int references note (id));
                 create table word (id int unique, line int references line (id), previous int references word (id))""");

@@ -226,6 +226,14 @@ class PostgresTenantsTest {
             });
         }
 
+        /** Afterwards the tenant's schema has been found, so its next switch is not waited for. */
+        private void settleSchema(ExclusiveDataSource pool, String tenant) throws SQLException {
+            settle(pool);
+            for (String each : List.of(tenant, "acme", tenant, "acme")) {
+                assertThat(askAs(each, pool, "select current_schema")).isEqualTo(each);
+            }
+        }
+
         @Test
         void aSettingTravelsWithTheFirstStatement() throws SQLException {
             ExclusiveDataSource pool = open(throughRelay());
@@ -259,10 +267,7 @@ class PostgresTenantsTest {
             admin("create schema fleeting authorization app", "create table public.trace (n int)");
             ExclusiveDataSource pool = open(bySchema().sharedLoginSchema("{user}, public"));
             try {
-                settle(pool);
-                for (String tenant : List.of("fleeting", "acme", "fleeting", "acme")) {
-                    assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
-                }
+                settleSchema(pool, "fleeting");
                 admin("drop schema fleeting");
 
                 for (int i = 0; i < 3; i++) {
@@ -282,10 +287,7 @@ class PostgresTenantsTest {
         void aDroppedSchemaIsNamedWhateverCallCarriesTheSwitch() throws SQLException {
             admin("create schema brief authorization app");
             ExclusiveDataSource pool = open(bySchema());
-            settle(pool);
-            for (String tenant : List.of("brief", "acme", "brief", "acme")) {
-                assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
-            }
+            settleSchema(pool, "brief");
             admin("drop schema brief");
 
             assertThatThrownBy(() -> {
@@ -302,10 +304,7 @@ class PostgresTenantsTest {
         void aSwitchThatWasNeverSentFailsNoLaterHolder(boolean plainLogin) throws SQLException {
             admin("create schema idle authorization app");
             ExclusiveDataSource pool = open(bySchema());
-            settle(pool);
-            for (String tenant : List.of("idle", "acme", "idle", "acme")) {
-                assertThat(askAs(tenant, pool, "select current_schema")).isEqualTo(tenant);
-            }
+            settleSchema(pool, "idle");
             try (Connection unused = borrow("idle", pool)) {
                 unused.createStatement().close();
             }
