@@ -154,16 +154,28 @@ public final class CatalogWatch {
 
     /** Asks the server if that is due, through a connection in auto-commit mode that nobody holds. */
     void refresh(Dialect dialect) throws SQLException {
-        long start = clock.getAsLong();
-        if (!isDue() || !refreshing.tryLock()) {
+        // A session that cannot be reset needs the answer itself, so it waits a little for one that is on its way.
+        if (!isDue() || !lock(dialect.canReset() ? 0 : PATIENCE_NANOS)) {
             return;
         }
+        long start = clock.getAsLong();
         try {
-            read(dialect, true);
+            if (isDue()) {
+                read(dialect, true);
+            }
         } catch (SQLException e) {
             noteFailure(dialect, e, start);
         } finally {
             refreshing.unlock();
+        }
+    }
+
+    private boolean lock(long nanos) throws SQLException {
+        try {
+            return refreshing.tryLock() || refreshing.tryLock(nanos, NANOSECONDS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new SQLException("Interrupted while the database's catalog was being read", "57014", e);
         }
     }
 
@@ -180,14 +192,10 @@ public final class CatalogWatch {
     /** A reading that shows all DDL so far. Of those who need one at once, one asks through its holder's connection. */
     public Reading readNow(Dialect dialect) throws SQLException {
         long changes = ddlCount();
-        boolean locked = false;
+        boolean locked = lock(TRUST_NANOS);
         try {
-            locked = refreshing.tryLock(TRUST_NANOS, NANOSECONDS);
             Reading others = since(changes);
             return others != null ? others : read(dialect, locked);
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw new SQLException("Interrupted while the database's catalog was being read", "57014", e);
         } finally {
             if (locked) {
                 refreshing.unlock();
