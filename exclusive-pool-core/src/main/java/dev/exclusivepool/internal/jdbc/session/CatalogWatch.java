@@ -31,6 +31,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class CatalogWatch {
     static final long TRUST_NANOS = SECONDS.toNanos(10);
+    static final long SETTLED_NANOS = SECONDS.toNanos(60);
 
     private static final Logger LOG = LoggerFactory.getLogger(CatalogWatch.class);
     /** A slow answer is trusted this many times as long as it took, which bounds the load on the server. */
@@ -56,7 +57,10 @@ public final class CatalogWatch {
             long askedAt,
             long trustedFor) {}
 
-    /** Tenants whose schemas have been found. It is emptied when some may have gone, so it never outgrows the catalog. */
+    /**
+     * Tenants whose schemas have been found. A drop empties it, and so does any other change, lest it outgrow the catalog,
+     * but only once a minute: finding a schema again costs a round trip.
+     */
     public final Set<String> settledTenants = ConcurrentHashMap.newKeySet();
 
     private final Syntax syntax;
@@ -69,6 +73,7 @@ public final class CatalogWatch {
 
     private volatile @Nullable CatalogSource tenantsSource;
     private volatile Reading reading;
+    private volatile long settledSince;
     private volatile boolean warned;
 
     CatalogWatch(Syntax syntax, LongSupplier clock) {
@@ -82,6 +87,7 @@ public final class CatalogWatch {
         this.syntax = syntax;
         this.clock = clock;
         this.nextAttempt = new AtomicLong(clock.getAsLong());
+        this.settledSince = clock.getAsLong();
         this.reading = new Reading(new Catalog(syntax), Exposures.NONE, List.of(), -1, -1, 0, 0);
     }
 
@@ -224,7 +230,10 @@ public final class CatalogWatch {
         Catalog catalog = last.catalog();
         Exposures exposures = last.exposures();
         if (!version.equals(last.version())) {
-            settledTenants.clear();
+            if (start - settledSince >= SETTLED_NANOS) {
+                settledSince = start;
+                settledTenants.clear();
+            }
             if (forAll) {
                 reading = new Reading(catalog, exposures, List.of(), last.ddl(), -1, last.askedAt(), last.trustedFor());
             }

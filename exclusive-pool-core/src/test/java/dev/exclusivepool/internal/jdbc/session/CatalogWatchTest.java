@@ -9,12 +9,40 @@ import dev.exclusivepool.internal.jdbc.sql.CatalogSource;
 import dev.exclusivepool.internal.jdbc.sql.Definition;
 import java.sql.Connection;
 import java.sql.DriverManager;
+import java.sql.Statement;
 import java.util.List;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
 
 class CatalogWatchTest {
+    @Test
+    void tenantsStaySettledThroughOtherChangesForAMinuteButNotThroughADrop() throws Exception {
+        try (Connection connection = DriverManager.getConnection("jdbc:h2:mem:");
+                Statement statement = connection.createStatement()) {
+            Dialect dialect = new H2().open(connection);
+            AtomicLong now = new AtomicLong();
+            CatalogWatch watch = new CatalogWatch(dialect.syntax, now::get);
+            for (int minute = 1; minute <= 2; minute++) {
+                watch.settledTenants.add("acme");
+                statement.execute("create view early" + minute + " as select 1 as n");
+                now.addAndGet(CatalogWatch.SETTLED_NANOS / 2);
+                watch.refresh(dialect);
+                assertThat(watch.settledTenants).containsExactly("acme");
+
+                statement.execute("create view late" + minute + " as select 1 as n");
+                now.addAndGet(CatalogWatch.SETTLED_NANOS / 2);
+                watch.refresh(dialect);
+                assertThat(watch.settledTenants).isEmpty();
+            }
+
+            watch.settledTenants.add("acme");
+            watch.noteDrop();
+            assertThat(watch.settledTenants).isEmpty();
+        }
+    }
+
     @Test
     void aConnectionThatCannotBeResetWaitsForTheReadingThatAnotherHasBegun() throws Exception {
         try (Connection first = DriverManager.getConnection("jdbc:h2:mem:");
