@@ -54,7 +54,7 @@ final class Borrowing {
         this.tracesLeaks = !pool.settings.timeouts().leakThreshold().isZero();
     }
 
-    Slot borrowAgain(Route route, Object key, @Nullable String node, long waited) {
+    Slot borrowAgain(Route route, Object key, @Nullable String node, @Nullable Object modes, long waited) {
         PoolNodes.Entry entry = node == null ? null : parts.nodes.find(node);
         NodeGroup group =
                 entry == null ? router.groupOf(node == null ? route : Route.node(node), key) : entry.forBegun();
@@ -64,7 +64,7 @@ final class Borrowing {
                 && namedGroup(route, key).contains(entry.node())) {
             group = namedGroup(route, key);
         }
-        return borrow(route, key, group, Priority.BEGUN, waited);
+        return borrow(route, key, group, Priority.BEGUN, modes, waited);
     }
 
     /** Where the route leads, without choosing a standby for it. */
@@ -72,9 +72,9 @@ final class Borrowing {
         return route.nodeName() == null ? parts.nodes.unpinned : router.groupOf(route, key);
     }
 
-    Slot borrow(Route route, Object key, NodeGroup group, Priority priority, long waited) {
+    Slot borrow(Route route, Object key, NodeGroup group, Priority priority, @Nullable Object modes, long waited) {
         Throwable stack = stack();
-        Slot slot = tryFastPath(key, group);
+        Slot slot = tryFastPath(key, group, modes);
         if (slot == null) {
             Destination to = router.destination(route, key, group);
             slot = tryTakeOver(to);
@@ -112,7 +112,7 @@ final class Borrowing {
 
     Slot borrowForTask(Destination to) {
         Throwable stack = stack();
-        Slot slot = tryFastPath(to.key, to.group);
+        Slot slot = tryFastPath(to.key, to.group, null);
         slot = slot == null ? tryTakeOver(to) : slot;
         if (slot == null) {
             return await(to, Priority.NEW, Scheduler.NEVER, stack);
@@ -121,7 +121,7 @@ final class Borrowing {
         return slot;
     }
 
-    private @Nullable Slot tryFastPath(Object key, NodeGroup asked) {
+    private @Nullable Slot tryFastPath(Object key, NodeGroup asked, @Nullable Object modes) {
         User user = users.find(key);
         NodeGroup group =
                 user == null || user.waiting > 0 || pool.stage != Pool.Stage.RUNNING ? null : user.groupFor(asked);
@@ -130,7 +130,7 @@ final class Borrowing {
         }
         long now = lock.now();
         PoolNode only = group.only();
-        Slot slot = only != null ? user.tryLendOn(only, now) : tryLendAmong(user, group, now);
+        Slot slot = only != null ? user.tryLendOn(only, modes, now) : tryLendAmong(user, group, now);
         if (slot == null) {
             return null;
         }
@@ -299,7 +299,7 @@ final class Borrowing {
         }
         Waiter single = batches == null ? waiters.get(0) : null;
         Slot.Task task = single == null ? null : single::refused;
-        Slot slot = single == null ? null : tryFastPath(single.destination.key, single.destination.group);
+        Slot slot = single == null ? null : tryFastPath(single.destination.key, single.destination.group, null);
         if (single != null && slot != null) {
             slot.task = task;
             single.granted(slot);

@@ -131,13 +131,13 @@ public final class SlotPool {
 
     /** Waits at most the connection timeout. {@code ambient} comes from {@link #ambientRoute}. */
     public Lease borrow(Route ambient) {
-        return borrow(ambient, null, 0);
+        return borrow(ambient, null, null, 0);
     }
 
-    /** Likewise, for a caller who has used up some of its connection timeout. */
-    public Lease borrow(Route ambient, @Nullable Credentials credentials, long waitedNanos) {
+    /** Likewise, for a caller who has used up some of its timeout, or prefers {@linkplain Lease#noteModes modes}. */
+    public Lease borrow(Route ambient, @Nullable Credentials credentials, @Nullable Object modes, long waitedNanos) {
         Object key = keyOf(ambient, credentials);
-        return borrowing.borrow(ambient, key, router.groupOf(ambient, key), Waiter.Priority.NEW, waitedNanos);
+        return borrowing.borrow(ambient, key, router.groupOf(ambient, key), Waiter.Priority.NEW, modes, waitedNanos);
     }
 
     private Object keyOf(Route ambient, @Nullable Credentials credentials) {
@@ -150,7 +150,7 @@ public final class SlotPool {
 
     /** Lends only a connection that was opened with these very credentials, unless they are the shared login's. */
     public Lease borrow(Route ambient, Credentials credentials) {
-        return borrow(ambient, credentials, 0);
+        return borrow(ambient, credentials, null, 0);
     }
 
     /**
@@ -160,8 +160,12 @@ public final class SlotPool {
      * @param waitedNanos how much of the connection timeout the caller has used up
      */
     public Lease borrowAgain(
-            Route ambient, @Nullable Credentials credentials, @Nullable String node, long waitedNanos) {
-        return borrowing.borrowAgain(ambient, keyOf(ambient, credentials), node, waitedNanos);
+            Route ambient,
+            @Nullable Credentials credentials,
+            @Nullable String node,
+            @Nullable Object modes,
+            long waitedNanos) {
+        return borrowing.borrowAgain(ambient, keyOf(ambient, credentials), node, modes, waitedNanos);
     }
 
     /**

@@ -157,7 +157,7 @@ final class Startup {
         Slot slot = null;
         try {
             slot = borrowing.borrow(
-                    Route.open(), parts.profiles.fillers.get(0), parts.nodes.unpinned, Waiter.Priority.NEW, 0);
+                    Route.open(), parts.profiles.fillers.get(0), parts.nodes.unpinned, Waiter.Priority.NEW, null, 0);
             @SuppressWarnings("unchecked") // this connector opened it
             Session<C> session = (Session<C>) slot.session();
             List<String> nodes = connector.discover(session.lend());

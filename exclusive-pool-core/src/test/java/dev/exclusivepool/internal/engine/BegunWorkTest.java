@@ -24,7 +24,8 @@ class BegunWorkTest extends Simulation {
         int before = slots.counts().waiting();
         var done = CompletableFuture.runAsync(
                 () -> {
-                    Lease lease = again ? slots.borrowAgain(Route.open(), null, "a", 0) : slots.borrow(Route.open());
+                    Lease lease =
+                            again ? slots.borrowAgain(Route.open(), null, "a", null, 0) : slots.borrow(Route.open());
                     order.add(name);
                     lease.release(Session.Condition.REUSABLE);
                 },
@@ -57,7 +58,7 @@ class BegunWorkTest extends Simulation {
         pass(1000);
         assertThat(pool.slots().canServe(Route.open())).isFalse();
         assertThatThrownBy(() -> pool.slots().borrow(Route.open())).hasMessageContaining("shut down");
-        pool.slots().borrowAgain(Route.open(), null, null, 0).release(Session.Condition.REUSABLE);
+        pool.slots().borrowAgain(Route.open(), null, null, null, 0).release(Session.Condition.REUSABLE);
         assertThat(closed).isNotDone();
         working.set(false);
         await().until(() -> {
@@ -110,7 +111,7 @@ class BegunWorkTest extends Simulation {
     void itFinishesOnADrainedNodeWhichThenEmpties() {
         var pool = pool(b -> b.nodes("a", "b").loadBalance(true));
         pool.drainNode("a", true);
-        Lease lease = pool.slots().borrowAgain(Route.open(), null, "a", 0);
+        Lease lease = pool.slots().borrowAgain(Route.open(), null, "a", null, 0);
         assertThat(lease.node()).isEqualTo("a");
         assertThat(queries(pool, Route.open(), 4, 0))
                 .allMatch(node -> node.join().equals("b"));

@@ -167,13 +167,13 @@ class RandomWalkTest extends Simulation {
         boolean returns = random.nextBoolean();
         Duration length = Duration.ofMillis(any(List.of(0, 5, 50, 600)));
         return clock.borrower(() -> {
-                    String node = hold(route, () -> slots.borrow(route, null, 0), length, () -> {
+                    String node = hold(route, () -> slots.borrow(route, null, null, 0), length, () -> {
                         if (nests) {
-                            hold(inner, () -> slots.borrow(inner, null, 0), length, () -> {});
+                            hold(inner, () -> slots.borrow(inner, null, null, 0), length, () -> {});
                         }
                     });
                     if (returns) {
-                        assertThat(hold(route, () -> slots.borrowAgain(route, null, node, 0), length, () -> {}))
+                        assertThat(hold(route, () -> slots.borrowAgain(route, null, node, null, 0), length, () -> {}))
                                 .isEqualTo(node);
                     }
                 })

@@ -17,6 +17,9 @@ public interface Lease {
     @Nullable
     Duration statementTimeout();
 
+    /** Of the free connections, this one then goes first to a borrower who asks for equal modes. */
+    void noteModes(Object modes);
+
     /** Gives the connection back, from any thread. The caller has already made it clean, or says that it could not. */
     void release(Session.Condition condition);
 

@@ -93,6 +93,10 @@ public final class Slot implements Lease {
     /** The loan came here for balance although an older connection was free, so it does not show a need. */
     private boolean surplus;
 
+    /** Only a hint, so it is read without the slot being taken. */
+    @Nullable
+    Object modes;
+
     private boolean forTask;
     private long span;
     private int loansInSpan;
@@ -144,6 +148,11 @@ public final class Slot implements Lease {
         this.lock = lock;
         this.returns = returns;
         this.phaseSince = lock.now();
+    }
+
+    @Override
+    public void noteModes(Object wanted) {
+        modes = wanted;
     }
 
     public boolean isFree() {

@@ -199,24 +199,28 @@ public final class User extends WorkList.Item {
         return holds;
     }
 
-    /** The fast path where there is no choice of node. */
+    /** The fast path where there is no choice of node. A slot that has the modes goes before the others. */
     @Nullable
-    public Slot tryLendOn(PoolNode node, long now) {
+    public Slot tryLendOn(PoolNode node, @Nullable Object modes, long now) {
         Slot[] all = slots;
         @SuppressWarnings("deprecation") // threadId() needs Java 19
         int thread = (int) Thread.currentThread().getId() & (HINTS - 1);
         int hint = hints[thread];
-        if (hint < all.length && all[hint].node == node && all[hint].isTrusted(now) && all[hint].tryLend()) {
+        if (hint < all.length && suits(all[hint], node, modes, now) && all[hint].tryLend()) {
             return all[hint];
         }
         for (int i = 0; i < all.length; i++) {
             Slot slot = all[i];
-            if (slot.node == node && slot.isFree() && slot.isTrusted(now) && slot.tryLend()) {
+            if (slot.isFree() && suits(slot, node, modes, now) && slot.tryLend()) {
                 hints[thread] = (char) i;
                 return slot;
             }
         }
-        return null;
+        return modes == null ? null : tryLendOn(node, null, now);
+    }
+
+    private static boolean suits(Slot slot, PoolNode node, @Nullable Object modes, long now) {
+        return slot.node == node && slot.isTrusted(now) && (modes == null || modes.equals(slot.modes));
     }
 
     public void clearHints() {

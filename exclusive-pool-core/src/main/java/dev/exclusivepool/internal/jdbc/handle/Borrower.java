@@ -185,7 +185,7 @@ final class Borrower {
 
     /** Fails or waits as a borrow does. */
     void prove() throws SQLException {
-        Lease lease = lease(defers() ? route.onReplica() : route, System.nanoTime());
+        Lease lease = lease(defers() ? route.onReplica() : route, null, System.nanoTime());
         lease.release(lease.session().condition());
     }
 
@@ -195,7 +195,7 @@ final class Borrower {
         long begun = chosen.isReplica() ? System.nanoTime() - staleAfter : 0;
         staleAfter = 0;
         while (true) {
-            Lease lease = lease(chosen, begun);
+            Lease lease = lease(chosen, modes, begun);
             JdbcSession session = (JdbcSession) lease.session();
             boolean usable = false;
             try {
@@ -205,6 +205,7 @@ final class Borrower {
                         lender.loansInShutdown.incrementAndGet();
                     }
                     session.limitStatements(lender.slots.gate.waivesTimeout() ? null : lease.statementTimeout());
+                    lease.noteModes(modes);
                     Loan loan = new Loan(handle, session, lease, chosen, reading);
                     loan.isExplicitReplica = asksForReplica();
                     loan.isUnrouted = unrouted && !chosen.hasUser();
@@ -232,13 +233,17 @@ final class Borrower {
     }
 
     /** {@code begun} matters only to a read, so that other borrows need not look at the clock. */
-    private Lease lease(Route chosen, long begun) throws SQLException {
+    private Lease lease(Route chosen, Modes.@Nullable Wanted modes, long begun) throws SQLException {
         // Work that named no user and was admitted goes on, also once such work is refused.
         Route named = admitted || unrouted ? chosen.orElse(Route.defaultUser()) : chosen;
         try {
             Lease lease = named.isReplica()
-                    ? lender.roles.borrow(withCallersWrites(named), asksForReplica(), begun, this::fromPool)
-                    : fromPool(named, 0);
+                    ? lender.roles.borrow(
+                            withCallersWrites(named),
+                            asksForReplica(),
+                            begun,
+                            (to, waited) -> fromPool(to, modes, waited))
+                    : fromPool(named, modes, 0);
             lastRoute = route;
             lastNode = lease.node();
             return lease;
@@ -247,17 +252,17 @@ final class Borrower {
         }
     }
 
-    private Lease fromPool(Route named, long waitedNanos) {
+    private Lease fromPool(Route named, Modes.@Nullable Wanted modes, long waitedNanos) {
         if (lastRoute != null) {
-            return lender.slots.borrowAgain(named, credentials, nodeToKeep(lastRoute), waitedNanos);
+            return lender.slots.borrowAgain(named, credentials, nodeToKeep(lastRoute), modes, waitedNanos);
         }
         try {
-            return lender.slots.borrow(named, credentials, waitedNanos);
+            return lender.slots.borrow(named, credentials, modes, waitedNanos);
         } catch (PoolException e) {
             if (!admitted || e.reason() != PoolException.Reason.SHUT_DOWN) {
                 throw e;
             }
-            return lender.slots.borrowAgain(named, credentials, null, waitedNanos);
+            return lender.slots.borrowAgain(named, credentials, null, modes, waitedNanos);
         }
     }
 

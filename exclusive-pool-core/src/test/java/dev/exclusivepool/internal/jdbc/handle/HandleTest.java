@@ -79,9 +79,17 @@ class HandleTest {
 
     private void open(
             SqlServer server, UnaryOperator<ExclusiveDataSource.Builder> jdbc, PoolSettings.Builder settings) {
+        open(server, jdbc, settings, 1);
+    }
+
+    private void open(
+            SqlServer server,
+            UnaryOperator<ExclusiveDataSource.Builder> jdbc,
+            PoolSettings.Builder settings,
+            int count) {
         relay = Relay.to(server);
         pool = jdbc.apply(ExclusiveDataSource.builder(server.url(relay.node())))
-                .build(settings.defaultUser("app", "secret").count(1).build());
+                .build(settings.defaultUser("app", "secret").count(count).build());
         // Until the catalog is read, all SQL keeps its connection.
         await().pollInSameThread()
                 .until(() -> Route.defaultUser().call(() -> {
@@ -204,6 +212,25 @@ class HandleTest {
             int before = relay.roundTrips();
             transaction(readOnly, sql);
             assertThat(relay.roundTrips() - before).isEqualTo(roundTrips);
+        });
+    }
+
+    @Test
+    void onMariaDbATransactionTakesTheFreeConnectionThatHasItsModes() {
+        open(mariaDb, builder -> builder, PoolSettings.builder(), 2);
+        await().pollInSameThread().untilAsserted(() -> {
+            try (Connection writer = pool.getConnection()) {
+                writer.setReadOnly(false);
+                writer.setAutoCommit(false);
+                run(writer, "select v from item");
+                transaction(true, "select v from item");
+                writer.commit();
+            }
+            int before = relay.roundTrips();
+            for (boolean readOnly : new boolean[] {true, false, true, false}) {
+                transaction(readOnly, "select v from item");
+            }
+            assertThat(relay.roundTrips() - before).isEqualTo(4 * 2);
         });
     }
 
