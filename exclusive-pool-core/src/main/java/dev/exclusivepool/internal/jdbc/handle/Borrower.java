@@ -151,8 +151,8 @@ final class Borrower {
         // A standby that was fresh enough for one read need not be for the next.
         return loan.isForReading
                 ? !isForReading(modes)
-                        || (holdsNothing ? isUse || loan.hasRun() : isUse && !loan.isBusy() && isStale(loan))
-                : isForReading(modes) && holdsNothing && !loan.hasRun();
+                        || (holdsNothing ? isUse || loan.hasRun : isUse && !loan.isBusy() && isStale(loan))
+                : isForReading(modes) && holdsNothing && !loan.hasRun;
     }
 
     private boolean isStale(Loan loan) throws SQLException {

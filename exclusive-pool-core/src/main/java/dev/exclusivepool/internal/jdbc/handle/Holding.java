@@ -279,7 +279,7 @@ abstract class Holding {
         Loan held = loan;
         if (held != null && held.end()) {
             loan = null;
-            hasRunElsewhere |= held.hasRun();
+            hasRunElsewhere |= held.hasRun;
             held.giveBack();
         }
     }

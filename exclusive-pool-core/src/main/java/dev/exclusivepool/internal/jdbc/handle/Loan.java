@@ -4,7 +4,6 @@ import static dev.exclusivepool.internal.jdbc.sql.Effects.BEGINS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DRAWS_KEY;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
@@ -26,7 +25,6 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.SQLNonTransientException;
-import java.sql.SQLTransientException;
 import java.sql.Statement;
 import java.util.Objects;
 import java.util.concurrent.Executor;
@@ -40,9 +38,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Loan {
     /** After these, the session or its transaction may not be as the driver's setters left it. */
-    private static final int UNSEEN = DOUBT | CHANGES | TRANSACTION_SQL;
-
-    private static final int MAY_BE_WRITE = WRITES | DOUBT | MAY_WRITE;
+    static final int UNSEEN = DOUBT | CHANGES | TRANSACTION_SQL;
 
     final Handle handle;
     final JdbcSession session;
@@ -67,6 +63,10 @@ final class Loan {
     boolean unwrapped;
     /** The holder has a large object or a stream, which may need this session at any time. */
     boolean lentValues;
+    /** Whether a statement has run. */
+    boolean hasRun;
+    /** Whether a read has ended since the standby was last seen to be fresh enough. */
+    boolean mayBeStale;
 
     /** Null for a task, whose connection the pool takes back itself. */
     private final @Nullable Lease lease;
@@ -75,10 +75,6 @@ final class Loan {
     private final AtomicBoolean ended = new AtomicBoolean();
     private Modes.@Nullable Wanted modes;
     private boolean used;
-    private boolean hasRun;
-    /** Whether a read has ended since the standby was last seen to be fresh enough. */
-    private boolean mayBeStale;
-
     private long commitsSeen;
 
     Loan(Handle handle, JdbcSession session, @Nullable Lease lease, Route route, boolean isForReading) {
@@ -123,10 +119,6 @@ final class Loan {
 
     boolean isUsed() {
         return used;
-    }
-
-    boolean hasRun() {
-        return hasRun;
     }
 
     boolean hasOpenTransaction() {
@@ -295,65 +287,7 @@ final class Loan {
         }
     }
 
-    int classify(@Nullable String sql) {
-        // The session's state may be the next holder's by now.
-        return sql == null || hasEnded() ? 0 : session.state.effectsOf(sql);
-    }
-
-    void beforeExecution(int does, Statement statement, @Nullable String sql) throws SQLException {
-        enter();
-        checkRoute();
-        if ((does & LOOKS_BACK) != 0 && !hasRun && handle.hasRunElsewhere) {
-            throw new SQLNonTransientException(
-                    "This SQL asks about the statement before it, whose connection has gone on to serve others. Run"
-                            + " both in one transaction, or set hold to until-close",
-                    "55000");
-        }
-        if ((does & LOOKS_BACK) == 0 && !isFresh()) {
-            throw new SQLTransientException(
-                    "This statement was prepared on " + session.login.node()
-                            + ", a standby that has fallen behind. Prepare it again",
-                    "40001");
-        }
-        checkReach(sql);
-        try {
-            session.state.beforeExecution(does, effects | transaction.effects());
-            if ((does & (DOUBT | MAY_WRITE)) != 0 && (does & LOOKS_BACK) == 0) {
-                beforeUnseenWrite();
-            }
-        } catch (SQLException e) {
-            throw failed(e);
-        }
-        mayWrite(does);
-        beforeTenantSql(does);
-        if (hasEnded()) {
-            // Another thread has closed the handle meanwhile.
-            throw refusal();
-        }
-        // Even SQL that fails may have done a part of its work.
-        effects |= does & (UNSEEN | DRAWS_KEY | UNDOABLE | UNREAD);
-        // SQL that ends a transaction does not show what it wrote before that.
-        transaction.mayCommitWrites |= (does & (MAY_BE_WRITE | Effects.DEFINES | ENDS)) != 0;
-        hasRun = true;
-        session.activity.executing(sql);
-        session.running = statement;
-    }
-
-    /** Throws if the SQL could reach rows that are not its user's. */
-    void checkReach(@Nullable String sql) throws SQLException {
-        String tenant = route.userName();
-        try {
-            if (sql != null && isUnrouted) {
-                session.isolation.unrouted(sql);
-            } else if (sql != null && tenant != null) {
-                session.isolation.asTenant(sql, tenant, session.state.hasDefined());
-            }
-        } catch (SQLException e) {
-            throw failed(e);
-        }
-    }
-
-    private void beforeTenantSql(int does) throws SQLException {
+    void beforeTenantSql(int does) throws SQLException {
         try {
             session.tenancy.beforeStatement(does);
         } catch (SQLException e) {
@@ -380,7 +314,7 @@ final class Loan {
         }
     }
 
-    private void afterTenantSql(boolean succeeded) throws SQLException {
+    void afterTenantSql(boolean succeeded) throws SQLException {
         try {
             session.tenancy.afterStatement(succeeded);
         } catch (SQLException e) {
@@ -393,43 +327,14 @@ final class Loan {
         }
     }
 
-    private void beforeUnseenWrite() throws SQLException {
+    void beforeUnseenWrite() throws SQLException {
         if (isTask() && !transaction.mayHaveWritten) {
             session.dialect.markWrites();
         }
         transaction.mayHaveWritten = true;
     }
 
-    void afterExecution(int does, boolean succeeded) throws SQLException {
-        Statement statement = session.running;
-        session.running = null;
-        session.activity.inTransaction = transaction.isExplicit();
-        mayBeStale = true;
-        try {
-            if (succeeded && statement != null && serverReportsChange(statement)) {
-                effects |= DOUBT;
-                session.tenancy.forget();
-            }
-            afterTenantSql(succeeded);
-        } finally {
-            if (!transaction.isExplicit() || (does & (ENDS | TRANSACTION_SQL | Effects.DEFINES)) != 0) {
-                transaction.noteCommit();
-            }
-            mayHaveCommitted();
-        }
-    }
-
-    /** The statement has succeeded, so a failure to read the report must not fail it. */
-    private boolean serverReportsChange(Statement statement) {
-        try {
-            return session.state.executed(statement);
-        } catch (SQLException e) {
-            session.noteSpent();
-            return true;
-        }
-    }
-
-    private void mayWrite(int seen) throws SQLException {
+    void mayWrite(int seen) throws SQLException {
         RoleWatch watch = session.roleWatch;
         if (watch == null) {
             return;
