@@ -11,13 +11,35 @@ import dev.exclusivepool.Task;
 import dev.exclusivepool.internal.engine.FakeCluster.Connection;
 import dev.exclusivepool.internal.engine.model.Lease;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class ElasticityTest extends Simulation {
+    @Test
+    void connectionsThatAreTakenOnlyForTheirModesTimeOut() {
+        var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(8).idleTimeout(Duration.ofSeconds(10)));
+        queries(pool, Route.open(), 8, 50);
+        pass(60);
+        for (int round = 0; round < 1200; round++) {
+            // First a connection for each of eight borrowers, and then four at a time, with two kinds of modes in turn.
+            List<Lease> held = new ArrayList<>();
+            for (int i = 0; i < (round == 0 ? 8 : 4); i++) {
+                int modes = (round == 0 ? i : round) % 2;
+                held.add(pool.slots().borrow(Route.open(), null, modes, 0));
+                held.get(i).noteModes(modes);
+            }
+            held.forEach(lease -> lease.release(Session.Condition.REUSABLE));
+            pass(50);
+        }
+
+        assertThat(cluster.open("*")).isEqualTo(4);
+    }
+
     private static final Duration IDLE = Duration.ofSeconds(10);
 
     @Test

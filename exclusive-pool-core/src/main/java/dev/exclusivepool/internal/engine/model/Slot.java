@@ -92,6 +92,8 @@ public final class Slot implements Lease {
     public long lentAt = -1;
     /** The loan came here for balance although an older connection was free, so it does not show a need. */
     private boolean surplus;
+    /** The same for the loan that is about to begin, which came here for its modes. */
+    boolean passedOver;
 
     /** Only a hint, so it is read without the slot being taken. */
     @Nullable
@@ -225,7 +227,8 @@ public final class Slot implements Lease {
         if (this.statementTimeout != statementTimeout) {
             this.statementTimeout = statementTimeout;
         }
-        this.surplus = surplus;
+        this.surplus = surplus || passedOver;
+        passedOver = false;
         if (hadChoice) {
             node.work = node.work + 1;
         }

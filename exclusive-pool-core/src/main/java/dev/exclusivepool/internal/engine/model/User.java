@@ -209,12 +209,15 @@ public final class User extends WorkList.Item {
         if (hint < all.length && suits(all[hint], node, modes, now) && all[hint].tryLend()) {
             return all[hint];
         }
+        boolean passedOver = false;
         for (int i = 0; i < all.length; i++) {
             Slot slot = all[i];
             if (slot.isFree() && suits(slot, node, modes, now) && slot.tryLend()) {
-                hints[thread] = (char) i;
+                slot.passedOver = passedOver;
+                hints[thread] = (char) (passedOver ? hint : i);
                 return slot;
             }
+            passedOver |= slot.isFree() && suits(slot, node, null, now);
         }
         return modes == null ? null : tryLendOn(node, null, now);
     }
