@@ -65,6 +65,9 @@ public interface TenantSwitch {
     /** Follows what DDL has done since the switch, and throws if the tenant has gone. It seldom sends anything. */
     default void refresh(String tenant) throws SQLException {}
 
+    /** The same in a transaction, before a statement that takes its snapshot anyway. */
+    default void beforeWrite(String tenant) throws SQLException {}
+
     /** The error of a holder's statement, with advice if the switch is its cause. */
     default SQLException explain(@Nullable String tenant, SQLException failure) {
         return failure;

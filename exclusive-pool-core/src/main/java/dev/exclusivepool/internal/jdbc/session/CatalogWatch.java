@@ -58,8 +58,8 @@ public final class CatalogWatch {
             long trustedFor) {}
 
     /**
-     * Tenants whose schemas have been found. A drop empties it, and so does any other change, lest it outgrow the catalog,
-     * but only once a minute: finding a schema again costs a round trip.
+     * Tenants whose schemas have been found. A change of the catalog empties it, lest it outgrow that, but only once a
+     * minute: finding a schema again costs a round trip, and a switch to one that has gone fails safely.
      */
     public final Set<String> settledTenants = ConcurrentHashMap.newKeySet();
 
@@ -112,7 +112,6 @@ public final class CatalogWatch {
     /** A drop adds nothing that SQL could reach, so the catalog stays trusted. It may take a guard away, though. */
     public void noteDrop() {
         drops.incrementAndGet();
-        settledTenants.clear();
     }
 
     /** Whether a plan that the server keeps may have one tenant's values folded into it. */
@@ -178,7 +177,7 @@ public final class CatalogWatch {
 
     private boolean lock(long nanos) throws SQLException {
         try {
-            return refreshing.tryLock() || refreshing.tryLock(nanos, NANOSECONDS);
+            return refreshing.tryLock() || (nanos > 0 && refreshing.tryLock(nanos, NANOSECONDS));
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw new SQLException("Interrupted while the database's catalog was being read", "57014", e);

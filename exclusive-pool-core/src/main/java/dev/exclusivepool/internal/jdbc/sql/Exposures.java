@@ -40,7 +40,7 @@ public final class Exposures {
         REMARK,
         /** The table shows all its rows to the viewer. */
         OPEN,
-        /** The view or routine reads as the viewer, and tenants can use it. */
+        /** The view, rule or routine reads as the viewer, and tenants can use it. */
         RUNS_AS,
         /** The same, but tenants can use it only through another. */
         HIDDEN_RUNS_AS,
@@ -92,13 +92,14 @@ public final class Exposures {
         }
         Predicate<String> followed = key -> Graph.passesRows(key) && !shared.contains("", key.substring(1));
         Search search = new Search(graph, open, runsAs, filtering, followed.and(key -> !trusted.contains(key)));
+        Search writes = search.ofWrites(unchecked);
         runsAs.values().stream().flatMap(List::stream).forEach(fact -> {
-            String table = fact.kind == Kind.RUNS_AS ? search.openTableBehind(fact) : null;
+            Search by = fact.key.startsWith(Graph.WRITE) ? writes : search;
+            String table = fact.kind == Kind.RUNS_AS ? by.openTableBehind(fact) : null;
             if (table != null) {
                 facts.add(fact.leadingTo(table, Kind.EXPOSED, fact.key.substring(0, 1)));
             }
         });
-        Search writes = search.ofWrites(unchecked);
         for (Fact view : unchecked) {
             String table = search.isLentToTenants(view) ? writes.openTableBehind(view) : null;
             if (table != null) {

@@ -45,7 +45,7 @@ final class SessionTenancy implements Tenancy {
         try {
             session.take(next);
         } catch (SQLException e) {
-            throw session.named(next, e);
+            throw session.named(next, session.explain(next, e));
         }
         guard.trust();
         untouched = true;

@@ -2,9 +2,12 @@ package dev.exclusivepool.internal.jdbc.tenant;
 
 import static dev.exclusivepool.internal.jdbc.sql.Effects.BATCH;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DEFINES;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.DROPS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
+import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.SETS_LOCALLY;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.TRANSACTION_SQL;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.WRITES;
@@ -54,6 +57,10 @@ final class TenantGuard {
         String part = onlyEnds || asksAboutLastStatement ? null : changedPart(tenant);
         if (part != null) {
             throw refusal(tenant, part);
+        }
+        // A migration may make the schema anew, and a script may still choose its transaction's isolation.
+        if ((effects & (WRITES | MAY_WRITE)) != 0 && (effects & (DEFINES | DROPS | SETS_LOCALLY | CHANGES)) == 0) {
+            session.beforeWrite(tenant);
         }
         if ((effects & MAY_SWITCH) != 0) {
             inDoubt = true;

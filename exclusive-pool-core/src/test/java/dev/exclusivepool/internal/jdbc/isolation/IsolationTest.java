@@ -303,6 +303,7 @@ class IsolationTest {
             select distinct * from note where OWN                  | insert
             select org from note where OWN group by org            | insert
             select max(org) from note where OWN                    | insert
+            select * from note where OWN offset 1                  | insert
             select org, unnest(array[body]) from note where OWN    | insert
             select * from (select * from note where OWN) own       | insert
             select body from note where OWN union all table kind   | insert
@@ -319,6 +320,63 @@ class IsolationTest {
         openBySetting();
 
         run(Route.user("a"), "insert into x values ('a')");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            view x as select * from note where OWN with check option | insert into x values ('b') | insert into note values (new.org)
+            view x as select * from note where OWN with check option | delete from x              | delete from note
+            table x (word text)                                      | insert into x values ('b') | update note set body = new.word
+            table x (word text)                                      | insert into x values ('b') | insert into y values (new.word)
+            """)
+    void aRuleThatReachesAGuardedTableWithItsOwnersRightsIsRefused(String relation, String write, String action)
+            throws SQLException {
+        server.execute(
+                """
+                create view y as select * from note where %s; revoke all on y from public;
+                create %s; create rule r as on %s to x do instead %s""".formatted(OWN, relation.replace("OWN", OWN), write.substring(0, write.indexOf(' ')), action));
+        openBySetting();
+
+        assertRefused("a", write, "A rule on public.x", "rows of note");
+        run(Route.user("a"), "select * from x");
+
+        server.execute("drop rule r on x");
+        assertThat(pool.checkIsolation()).isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"alter schema s_a rename to s_b", "revoke usage on schema s_a from app"})
+    void aTransactionThatLosesItsSchemaWritesNothingToTheNextOnThePath(String loss) throws SQLException {
+        server.execute("""
+                create schema s_a authorization app; create table s_a.memo (word text); grant all on s_a.memo to app;
+                create table public.memo (word text); do $$ begin
+                  execute format('grant create on database %I to app', current_database()); end $$""");
+        open(server.url(), builder -> builder.sharedLoginSchema("s_{user}, public"));
+
+        try (Connection connection = Route.user("a").call(pool::getConnection)) {
+            connection.setAutoCommit(false);
+            Sql.run(connection, "select 1");
+            run(Route.defaultUser(), loss);
+
+            assertThatThrownBy(() -> Sql.run(connection, "insert into memo values ('of a')"))
+                    .hasMessageContainingAll("User 'a'", "'s_a' does not exist, or may not be used");
+            connection.commit();
+        }
+        assertThat(server.query("select count(*) from public.memo")).containsExactly("0");
+    }
+
+    @Test
+    void aRuleThatPoliciesBindOrThatReachesNoGuardedTableIsSound() throws SQLException {
+        server.execute("""
+                create table log (word text); create table x (word text); create table bound (word text);
+                create rule r as on insert to x do also insert into log values (new.word);
+                create rule r as on insert to bound do also update note set body = new.word;
+                alter table bound owner to keeper""");
+        openBySetting();
+
+        assertThat(pool.checkIsolation()).isEmpty();
+        run(Route.user("a"), "insert into x values ('new')", "insert into bound values ('new')");
+        assertThat(ask("a", NOTES) + ", " + ask("b", NOTES)).isEqualTo("new, of b");
     }
 
     @ParameterizedTest

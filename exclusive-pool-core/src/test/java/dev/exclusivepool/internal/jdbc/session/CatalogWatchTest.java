@@ -18,7 +18,7 @@ import org.junit.jupiter.api.Test;
 
 class CatalogWatchTest {
     @Test
-    void tenantsStaySettledThroughOtherChangesForAMinuteButNotThroughADrop() throws Exception {
+    void tenantsStaySettledThroughChangesOfTheCatalogForAMinute() throws Exception {
         try (Connection connection = DriverManager.getConnection("jdbc:h2:mem:");
                 Statement statement = connection.createStatement()) {
             Dialect dialect = new H2().open(connection);
@@ -27,6 +27,7 @@ class CatalogWatchTest {
             for (int minute = 1; minute <= 2; minute++) {
                 watch.settledTenants.add("acme");
                 statement.execute("create view early" + minute + " as select 1 as n");
+                watch.noteDrop();
                 now.addAndGet(CatalogWatch.SETTLED_NANOS / 2);
                 watch.refresh(dialect);
                 assertThat(watch.settledTenants).containsExactly("acme");
@@ -36,10 +37,6 @@ class CatalogWatchTest {
                 watch.refresh(dialect);
                 assertThat(watch.settledTenants).isEmpty();
             }
-
-            watch.settledTenants.add("acme");
-            watch.noteDrop();
-            assertThat(watch.settledTenants).isEmpty();
         }
     }
 

@@ -284,6 +284,35 @@ class PostgresTenantsTest {
         }
 
         @Test
+        void theRollbackAfterASwitchToADroppedSchemaNamesItToo() throws SQLException {
+            admin("create schema short authorization app");
+            ExclusiveDataSource pool = open(bySchema());
+            settleSchema(pool, "short");
+            admin("drop schema short");
+
+            try (Connection connection = borrow("short", pool)) {
+                connection.setAutoCommit(false);
+                assertThatThrownBy(() -> run(connection, "select 1")).isInstanceOf(TenantRefusedException.class);
+                assertThatThrownBy(connection::rollback).hasMessageContainingAll("'short'", "schema");
+            }
+        }
+
+        @Test
+        void aDroppedSchemaIsNamedByTheFirstSwitchThatTravels() throws SQLException {
+            admin("create schema early authorization app");
+            ExclusiveDataSource pool = open(bySchema());
+            settle(pool);
+            askAs("early", pool, "select 1");
+            askAs("globex", pool, "select 1");
+            admin("drop schema early");
+
+            assertThatThrownBy(() -> askAs("early", pool, "select 1"))
+                    .isInstanceOf(TenantRefusedException.class)
+                    .hasMessageContainingAll("'early'", "exist")
+                    .hasMessageNotContaining("integer");
+        }
+
+        @Test
         void aDroppedSchemaIsNamedWhateverCallCarriesTheSwitch() throws SQLException {
             admin("create schema brief authorization app");
             ExclusiveDataSource pool = open(bySchema());

@@ -124,6 +124,11 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                     ' VIEW %1$I.%2$I SET (security_invoker = true)' END, nspname, relname)
               FROM pg_class c JOIN common n ON n.oid = relnamespace WHERE EXISTS (SELECT FROM tables) AND relkind IN ('v', 'm')
                 AND COALESCE(reloptions::text, '') !~* 'security_invoker=(t|y|on|1)'
+              UNION ALL SELECT 'w' || relname, nspname, relowner, true,
+                format('A rule on %I.%I runs with its owner''s rights, and reaches every tenant''s rows of {table}. Replace it'
+                  ' with a trigger', nspname, relname)
+              FROM pg_rewrite JOIN pg_class c ON c.oid = ev_class JOIN common n ON n.oid = relnamespace
+              WHERE EXISTS (SELECT FROM tables) AND ev_type <> '1'
               UNION ALL SELECT 'f' || proname, nspname, proowner, EXISTS (SELECT FROM sample s
                   WHERE has_function_privilege(s.oid, p.oid, 'EXECUTE') AND has_schema_privilege(s.oid, n.oid, 'USAGE')),
                 format('Routine %1$I.%2$I is SECURITY DEFINER, and reaches every tenant''s rows of {table}. Run: ALTER ROUTINE'
@@ -193,7 +198,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                   SELECT FROM pg_trigger JOIN pg_rewrite ON ev_class = tgrelid AND ev_type = '1'
                   WHERE tgrelid = c.oid AND tgtype & 64 > 0 HAVING bit_or(tgtype) & 20 = 20 OR bool_or(
                     regexp_replace(ev_action::text, '[{]SUBLINK .*:groupClause', ':groupClause') ~ ('[{]JOINEXPR |[}] [{]RANGETBLREF '
-                      || '|:has(Aggs|WindowFuncs|TargetSRFs) true|:(groupClause|distinctClause|cteList|subquery|limitCount) [({]'))))
+                      || '|:has(Aggs|WindowFuncs|TargetSRFs) true|:(groupClause|distinctClause|cteList|subquery|limit[A-Z][a-z]+) [({]'))))
             UNION SELECT CASE WHEN polrelid IN (SELECT polrelid FROM policy WHERE keyed) THEN 'REMARK' ELSE 'SUSPECT' END,
                 'r' || relname, nspname, 0, NULL,
                 format('Policy %I on %I.%I reads the setting %s, which the pool does not set', polname, nspname, relname, setting)

@@ -59,10 +59,13 @@ abstract class PostgresSwitch implements TenantSwitch {
     private final Connection connection;
     private final @Nullable TypeCache types;
     private final String loginRole;
+    private final boolean hasCommonSchema;
 
     private long checkedAt;
     private long checkedDdl;
     private List<String> path;
+    /** That ends the connection, so it is also why the holder's rollback fails, whose error Spring would show instead. */
+    private boolean lostSchema;
 
     PostgresSwitch(TenantKeys login, Connection connection, Definitions definitions) throws SQLException {
         this.login = login;
@@ -79,6 +82,7 @@ abstract class PostgresSwitch implements TenantSwitch {
                   FROM pg_catalog.pg_prepared_statements WHERE from_sql;
                 """.formatted(literal(Objects.requireNonNullElse(login.setting(), ROLE))) + ASK_PATH);
         this.loginRole = found.get(0);
+        this.hasCommonSchema = login.schemas().stream().anyMatch(schema -> !schema.contains(TenantKeys.USER));
         if (login.role() != null) {
             atLogin.put(ROLE, found.get(1));
         }
@@ -174,15 +178,39 @@ abstract class PostgresSwitch implements TenantSwitch {
 
     /** Not in a transaction, where the question could take the snapshot before the holder means to. */
     final boolean isCheckDue() {
-        return movesPath()
-                && transaction() == Transaction.NONE
-                && (checkedDdl != definitions.ddlCount().getAsLong() || System.nanoTime() - checkedAt >= TRUST_NANOS);
+        return movesPath() && transaction() == Transaction.NONE && isCheckOld();
+    }
+
+    private boolean isCheckOld() {
+        return checkedDdl != definitions.ddlCount().getAsLong() || System.nanoTime() - checkedAt >= TRUST_NANOS;
+    }
+
+    /** A path that has lost the tenant's schema leads on to a common one. */
+    @Override
+    public final void beforeWrite(String tenant) throws SQLException {
+        if (transaction() == Transaction.OPEN && hasCommonSchema && isCheckOld()) {
+            long ddl = definitions.ddlCount().getAsLong();
+            long now = System.nanoTime();
+            try {
+                // Any other move is followed between transactions.
+                if (schemasFound(tenant, ASK_PATH).equals(path)) {
+                    arrived(path, ddl, now);
+                }
+            } catch (SQLException e) {
+                throw named(tenant, e);
+            }
+        }
     }
 
     /** Runs SQL that holds {@link #ASK_PATH}, and says whether names now resolve in other schemas than before. */
     final boolean arriveAt(@Nullable String tenant, String askPath) throws SQLException {
         long ddl = definitions.ddlCount().getAsLong();
         long now = System.nanoTime();
+        return arrived(schemasFound(tenant, askPath), ddl, now);
+    }
+
+    /** Throws if one of the tenant's own is not among them. */
+    private List<String> schemasFound(@Nullable String tenant, String askPath) throws SQLException {
         List<String> found = run(askPath);
         for (String template : tenant == null ? List.<String>of() : login.schemas()) {
             String schema = template.replace(TenantKeys.USER, tenant);
@@ -191,7 +219,7 @@ abstract class PostgresSwitch implements TenantSwitch {
                 throw new SQLException("the schema '" + schema + "' does not exist, or may not be used", "3F000");
             }
         }
-        return arrived(found, ddl, now);
+        return found;
     }
 
     /** Takes the path that a check of that time has found, or will find. Says whether it is another. */
@@ -224,9 +252,8 @@ abstract class PostgresSwitch implements TenantSwitch {
     @Override
     public final SQLException explain(@Nullable String tenant, SQLException failure) {
         ServerErrorMessage error = failure instanceof PSQLException own ? own.getServerErrorMessage() : null;
-        if (tenant != null
-                && error != null
-                && String.valueOf(error.getMessage()).contains(NO_SCHEMA)) {
+        lostSchema |= error != null && String.valueOf(error.getMessage()).contains(NO_SCHEMA);
+        if (tenant != null && lostSchema) {
             return named(tenant, new SQLException("its schema no longer exists, or may not be used", "3F000"));
         }
         if (tenant != null || error == null || !"check_enable_rls".equals(error.getRoutine())) {
