@@ -113,8 +113,10 @@ public final class Isolation {
             if (source == null) {
                 return;
             }
-            List<Mentions.Name> names = cache.get(sql).names();
-            if (names.isEmpty()) {
+            Mentions found = cache.get(sql);
+            List<Mentions.Name> names = found.names();
+            // A lock shows no rows, and a question before it could take the transaction's snapshot too early.
+            if (names.isEmpty() || found.onlyLocks()) {
                 return;
             }
             CatalogWatch.Reading reading = watch.current();

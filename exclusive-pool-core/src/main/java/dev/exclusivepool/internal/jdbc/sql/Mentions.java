@@ -24,8 +24,9 @@ import org.jspecify.annotations.Nullable;
  * The tables and routines that SQL names. A name counts by where it stands, so a column is not taken for a table.
  *
  * @param doubt what keeps the list from being sure to be whole, if anything does
+ * @param onlyLocks whether it does no more with them than lock them
  */
-public record Mentions(List<Name> names, @Nullable String doubt) {
+public record Mentions(List<Name> names, @Nullable String doubt, boolean onlyLocks) {
     private static final Pattern IN_QUOTED_CODE = Pattern.compile(
             "(?i)\\b(?:from|join|(update|into|delete\\s++from))\\s++(?:only\\s++)?(?:[\\w\"%]++\\.)?\"?(\\w++)"
                     + "|\\btruncate\\s++(?!o[nr]\\b)([\\w\\s.,\"]++)|\\b(\\w++)\\s*+\\(");
@@ -55,7 +56,7 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
         boolean unreadable = usual.lexer.unterminated() || usual.lexer.hidesCode();
         // Elsewhere, statements may need no semicolon between them.
         String doubt = !syntax.hasCatalog() ? "its database" : unreadable ? "its quoting" : usual.doubt;
-        return new Mentions(List.copyOf(usual.names), doubt);
+        return new Mentions(List.copyOf(usual.names), doubt, usual.onlyLocks && !usual.lexer.sawBackslash());
     }
 
     /** The keys that code inside literals seems to use. */
@@ -94,6 +95,8 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
         @Nullable
         String doubt;
 
+        boolean onlyLocks = true;
+
         private final Tokens tokens;
         private final Set<String> created = new HashSet<>();
         private final Deque<Level> outer = new ArrayDeque<>();
@@ -122,6 +125,7 @@ public record Mentions(List<Name> names, @Nullable String doubt) {
 
         private void begin(String sql) {
             command = tokens.current();
+            onlyLocks &= isOneOf(command, "lock", "set", ";");
             outer.clear();
             level = new Level();
             defines = isOneOf(command, "create", "alter", "drop", "grant", "revoke", "comment");

@@ -56,6 +56,7 @@ final class SessionTenancy implements Tenancy {
         session.checkSession();
         if (tenant != null) {
             guard.beforeStatement(tenant, effects);
+            guard.checkSchema(tenant, effects);
             session.refresh(tenant);
         }
         untouched &= (effects & TenantGuard.MAY_SWITCH) == 0;

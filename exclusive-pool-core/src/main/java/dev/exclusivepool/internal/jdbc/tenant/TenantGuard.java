@@ -2,9 +2,7 @@ package dev.exclusivepool.internal.jdbc.tenant;
 
 import static dev.exclusivepool.internal.jdbc.sql.Effects.BATCH;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.CHANGES;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.DEFINES;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.DOUBT;
-import static dev.exclusivepool.internal.jdbc.sql.Effects.DROPS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.ENDS;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.LOOKS_BACK;
 import static dev.exclusivepool.internal.jdbc.sql.Effects.MAY_WRITE;
@@ -58,13 +56,16 @@ final class TenantGuard {
         if (part != null) {
             throw refusal(tenant, part);
         }
-        // A migration may make the schema anew, and a script may still choose its transaction's isolation.
-        if ((effects & (WRITES | MAY_WRITE)) != 0 && (effects & (DEFINES | DROPS | SETS_LOCALLY | CHANGES)) == 0) {
-            session.beforeWrite(tenant);
-        }
         if ((effects & MAY_SWITCH) != 0) {
             inDoubt = true;
             mayRevert |= (effects & (BATCH | TRANSACTION_SQL)) == (BATCH | TRANSACTION_SQL);
+        }
+    }
+
+    /** It asks only in an open transaction, and not before a SET, which may still choose its isolation. */
+    void checkSchema(String tenant, int effects) throws SQLException {
+        if ((effects & (WRITES | MAY_WRITE | DOUBT | BATCH)) != 0 && (effects & (SETS_LOCALLY | CHANGES)) == 0) {
+            session.beforeWrite(tenant);
         }
     }
 

@@ -87,6 +87,10 @@ final class TransactionTenancy implements Tenancy {
             given = false;
             changed = false;
         }
+        if (tenant != null) {
+            // First, so that a refusal leaves no transaction of the pool's own open.
+            guard.checkSchema(tenant, effects);
+        }
         boolean alone = state == Transaction.NONE && session.isAutoCommit();
         if (!given && state != Transaction.FAILED && (tenant != null || guardsPlainLogin(effects, alone))) {
             if (tenant != null) {

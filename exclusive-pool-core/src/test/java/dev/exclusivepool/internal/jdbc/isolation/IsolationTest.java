@@ -326,6 +326,7 @@ class IsolationTest {
     @CsvSource(delimiter = '|', textBlock = """
             view x as select * from note where OWN with check option | insert into x values ('b') | insert into note values (new.org)
             view x as select * from note where OWN with check option | delete from x              | delete from note
+            table x (word text)                                      | update x set word = 'b'    | select * from note
             table x (word text)                                      | insert into x values ('b') | update note set body = new.word
             table x (word text)                                      | insert into x values ('b') | insert into y values (new.word)
             """)
@@ -344,25 +345,72 @@ class IsolationTest {
         assertThat(pool.checkIsolation()).isEmpty();
     }
 
-    @ParameterizedTest
-    @ValueSource(strings = {"alter schema s_a rename to s_b", "revoke usage on schema s_a from app"})
-    void aTransactionThatLosesItsSchemaWritesNothingToTheNextOnThePath(String loss) throws SQLException {
+    private void createMemos() {
         server.execute("""
-                create schema s_a authorization app; create table s_a.memo (word text); grant all on s_a.memo to app;
-                create table public.memo (word text); do $$ begin
-                  execute format('grant create on database %I to app', current_database()); end $$""");
-        open(server.url(), builder -> builder.sharedLoginSchema("s_{user}, public"));
+                create schema s_a authorization app; create table s_a.memo (word text); alter table s_a.memo owner to app;
+                create table public.memo (word text); alter table public.memo owner to app""");
+    }
 
-        try (Connection connection = Route.user("a").call(pool::getConnection)) {
-            connection.setAutoCommit(false);
-            Sql.run(connection, "select 1");
-            run(Route.defaultUser(), loss);
+    /** The loss comes from elsewhere, and DDL through the pool then makes the check due at once. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            false | alter schema s_a rename to s_b      | insert into memo values ('of a')
+            false | revoke usage on schema s_a from app | insert into memo values ('of a'); commit
+            false | revoke usage on schema s_a from app | do $$ begin insert into memo values ('of a'); end $$
+            false | drop schema s_a cascade             | drop table memo
+            true  | alter schema s_a rename to s_b      | insert into memo values ('of a')
+            """)
+    void aTransactionThatLosesItsSchemaWritesNothingToTheNextOnThePath(boolean pooler, String loss, String write)
+            throws SQLException {
+        createMemos();
+        try (PgBouncerServer bouncer = pooler ? PgBouncerServer.before(server) : null) {
+            open(pooler ? bouncer.url() : server.url(), builder -> builder.sharedLoginSchema("s_{user}, public"));
+            try (Connection connection = Route.user("a").call(pool::getConnection)) {
+                connection.setAutoCommit(false);
+                Sql.run(connection, "select 1");
+                server.execute(loss);
+                // This reads the catalog through another connection, so the holder's takes no lock before its check.
+                pool.checkIsolation();
 
-            assertThatThrownBy(() -> Sql.run(connection, "insert into memo values ('of a')"))
-                    .hasMessageContainingAll("User 'a'", "'s_a' does not exist, or may not be used");
-            connection.commit();
+                assertThatThrownBy(() -> Sql.run(connection, write))
+                        .hasMessageContainingAll("User 'a'", "schema no longer exists");
+                connection.commit();
+            }
         }
         assertThat(server.query("select count(*) from public.memo")).containsExactly("0");
+    }
+
+    @Test
+    void aTransactionMayNarrowItsPathToOneOfItsOwnSchemas() throws SQLException {
+        createMemos();
+        server.execute("create schema s_b authorization app");
+        open(server.url(), builder -> builder.sharedLoginSchema("s_{user}, x_{user}, public"));
+        server.execute("alter schema s_b rename to x_a");
+        try (Connection connection = Route.user("a").call(pool::getConnection)) {
+            connection.setAutoCommit(false);
+            Sql.run(connection, "set local search_path = s_a");
+            pool.checkIsolation();
+            Sql.run(connection, "insert into memo values ('of a')");
+            connection.commit();
+        } finally {
+            server.execute("drop schema x_a");
+        }
+        assertThat(server.query("select count(*) from s_a.memo")).containsExactly("1");
+    }
+
+    @Test
+    void theCheckTakesNoSnapshotBeforeALock() throws SQLException {
+        openBySetting();
+        try (Connection connection = Route.user("a").call(pool::getConnection)) {
+            connection.setAutoCommit(false);
+            connection.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+            Sql.run(connection, "set local lock_timeout = 0");
+            run(Route.defaultUser(), "create table news ()");
+            Sql.run(connection, "lock table note in access share mode");
+            server.execute("insert into note values ('a', 'later')");
+
+            assertThat(Sql.ask(connection, NOTES)).isEqualTo("later,of a");
+        }
     }
 
     @Test
@@ -371,11 +419,15 @@ class IsolationTest {
                 create table log (word text); create table x (word text); create table bound (word text);
                 create rule r as on insert to x do also insert into log values (new.word);
                 create rule r as on insert to bound do also update note set body = new.word;
-                alter table bound owner to keeper""");
+                alter table bound owner to keeper;
+                create rule audit as on update to note do also insert into log values (old.body);
+                create rule keep as on delete to note do instead nothing;
+                create table off (word text); create rule r as on insert to off do instead delete from note;
+                alter table off disable rule r""");
         openBySetting();
 
         assertThat(pool.checkIsolation()).isEmpty();
-        run(Route.user("a"), "insert into x values ('new')", "insert into bound values ('new')");
+        run(Route.user("a"), "insert into x values ('new')", "insert into bound values ('new')", "delete from note");
         assertThat(ask("a", NOTES) + ", " + ask("b", NOTES)).isEqualTo("new, of b");
     }
 

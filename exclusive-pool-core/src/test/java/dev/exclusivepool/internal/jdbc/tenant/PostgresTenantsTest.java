@@ -284,6 +284,15 @@ class PostgresTenantsTest {
         }
 
         @Test
+        void anErrorThatOnlyQuotesThePoolsOwnIsLeftAsItIs() {
+            ExclusiveDataSource pool = open(bySchema());
+
+            assertThatThrownBy(() -> askAs("acme", pool, "select 'exclusive_pool: the schema is missing'::int"))
+                    .isInstanceOfSatisfying(
+                            SQLException.class, e -> assertThat(e.getSQLState()).isEqualTo("22P02"));
+        }
+
+        @Test
         void theRollbackAfterASwitchToADroppedSchemaNamesItToo() throws SQLException {
             admin("create schema short authorization app");
             ExclusiveDataSource pool = open(bySchema());
@@ -292,7 +301,9 @@ class PostgresTenantsTest {
 
             try (Connection connection = borrow("short", pool)) {
                 connection.setAutoCommit(false);
-                assertThatThrownBy(() -> run(connection, "select 1")).isInstanceOf(TenantRefusedException.class);
+                Statement batch = connection.createStatement();
+                batch.addBatch("delete from note");
+                assertThatThrownBy(batch::executeBatch).isInstanceOf(TenantRefusedException.class);
                 assertThatThrownBy(connection::rollback).hasMessageContainingAll("'short'", "schema");
             }
         }

@@ -37,7 +37,8 @@ final class PostgresCatalog {
     /**
      * Compiled code cannot be read, but a function that changes its session may not be marked parallel safe, and among
      * the built-in ones must be volatile. Stored expressions are searched as the trees that they are, since turning them
-     * into SQL would lock their tables. A setting's name stands there as the bytes of a constant.
+     * into SQL would lock their tables. A setting's name stands there as the bytes of a constant. A rule's OLD and NEW
+     * are cut out, since they are only the rows that the statement has reached by itself.
      *
      * <p>Besides the graph's own letters, {@code p} is a policy's expression, {@code c} a column with what a policy compares
      * it to, and {@code y} a type with its operators, casts and checks, which run only where a value of it appears.
@@ -50,7 +51,9 @@ final class PostgresCatalog {
                 LATERAL (VALUES ('r', polqual::text), ('w', polwithcheck::text)) parts (use, nodes) WHERE nodes IS NOT NULL
             ), tree (owner, writes, nodes) AS (
               SELECT CASE WHEN relkind = 'm' THEN 'm' WHEN ev_type = '1' THEN 'r' ELSE 'w' END || relname,
-                  'w' || relname, ev_action::text || ev_qual::text
+                  'w' || relname, CASE ev_type WHEN '1' THEN ev_action::text ELSE pg_catalog.regexp_replace(ev_action::text,
+                    '(:aliasname (old|new) :colnames [(][^{}]*[}] :rtekind 0|RTEPERMISSIONINFO) :relid [0-9]+', '', 'g')
+                  END || ev_qual::text
                 FROM pg_catalog.pg_rewrite JOIN pg_catalog.pg_class c ON c.oid = ev_class
                 WHERE c.oid >= 16384
               UNION ALL SELECT key, NULL, nodes FROM policy

@@ -128,7 +128,7 @@ record PostgresIsolation(TenantScheme scheme, String login, String settings, Str
                 format('A rule on %I.%I runs with its owner''s rights, and reaches every tenant''s rows of {table}. Replace it'
                   ' with a trigger', nspname, relname)
               FROM pg_rewrite JOIN pg_class c ON c.oid = ev_class JOIN common n ON n.oid = relnamespace
-              WHERE EXISTS (SELECT FROM tables) AND ev_type <> '1'
+              WHERE EXISTS (SELECT FROM tables) AND ev_type <> '1' AND ev_enabled <> 'D'
               UNION ALL SELECT 'f' || proname, nspname, proowner, EXISTS (SELECT FROM sample s
                   WHERE has_function_privilege(s.oid, p.oid, 'EXECUTE') AND has_schema_privilege(s.oid, n.oid, 'USAGE')),
                 format('Routine %1$I.%2$I is SECURITY DEFINER, and reaches every tenant''s rows of {table}. Run: ALTER ROUTINE'

@@ -7,6 +7,7 @@ import static java.util.stream.Collectors.joining;
 import com.google.errorprone.annotations.CanIgnoreReturnValue;
 import dev.exclusivepool.internal.jdbc.db.TenantKeys;
 import dev.exclusivepool.internal.jdbc.db.TenantSwitch;
+import java.sql.BatchUpdateException;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -59,6 +60,7 @@ abstract class PostgresSwitch implements TenantSwitch {
     private final Connection connection;
     private final @Nullable TypeCache types;
     private final String loginRole;
+    /** Whether the path has one beside the tenant's own. */
     private final boolean hasCommonSchema;
 
     private long checkedAt;
@@ -82,7 +84,11 @@ abstract class PostgresSwitch implements TenantSwitch {
                   FROM pg_catalog.pg_prepared_statements WHERE from_sql;
                 """.formatted(literal(Objects.requireNonNullElse(login.setting(), ROLE))) + ASK_PATH);
         this.loginRole = found.get(0);
-        this.hasCommonSchema = login.schemas().stream().anyMatch(schema -> !schema.contains(TenantKeys.USER));
+        this.hasCommonSchema = login.schemas().stream()
+                        .map(schema -> schema.contains(TenantKeys.USER))
+                        .distinct()
+                        .count()
+                == 2;
         if (login.role() != null) {
             atLogin.put(ROLE, found.get(1));
         }
@@ -191,13 +197,13 @@ abstract class PostgresSwitch implements TenantSwitch {
         if (transaction() == Transaction.OPEN && hasCommonSchema && isCheckOld()) {
             long ddl = definitions.ddlCount().getAsLong();
             long now = System.nanoTime();
-            try {
-                // Any other move is followed between transactions.
-                if (schemasFound(tenant, ASK_PATH).equals(path)) {
-                    arrived(path, ddl, now);
-                }
-            } catch (SQLException e) {
-                throw named(tenant, e);
+            // In a transaction, a session hears of others' DDL only when it takes a lock.
+            List<String> found = run("SELECT WHERE pg_catalog.pg_relation_size('pg_catalog.pg_am') < 0; " + ASK_PATH);
+            if (found.equals(path)) {
+                arrived(path, ddl, now);
+            } else if (login.schemas().containsAll(found)) {
+                // Only common ones are left. Any other move is followed between transactions.
+                throw schemaLost(tenant);
             }
         }
     }
@@ -206,11 +212,6 @@ abstract class PostgresSwitch implements TenantSwitch {
     final boolean arriveAt(@Nullable String tenant, String askPath) throws SQLException {
         long ddl = definitions.ddlCount().getAsLong();
         long now = System.nanoTime();
-        return arrived(schemasFound(tenant, askPath), ddl, now);
-    }
-
-    /** Throws if one of the tenant's own is not among them. */
-    private List<String> schemasFound(@Nullable String tenant, String askPath) throws SQLException {
         List<String> found = run(askPath);
         for (String template : tenant == null ? List.<String>of() : login.schemas()) {
             String schema = template.replace(TenantKeys.USER, tenant);
@@ -219,7 +220,7 @@ abstract class PostgresSwitch implements TenantSwitch {
                 throw new SQLException("the schema '" + schema + "' does not exist, or may not be used", "3F000");
             }
         }
-        return found;
+        return arrived(found, ddl, now);
     }
 
     /** Takes the path that a check of that time has found, or will find. Says whether it is another. */
@@ -251,12 +252,18 @@ abstract class PostgresSwitch implements TenantSwitch {
 
     @Override
     public final SQLException explain(@Nullable String tenant, SQLException failure) {
-        ServerErrorMessage error = failure instanceof PSQLException own ? own.getServerErrorMessage() : null;
-        lostSchema |= error != null && String.valueOf(error.getMessage()).contains(NO_SCHEMA);
+        SQLException first = failure instanceof BatchUpdateException ? failure.getNextException() : failure;
+        ServerErrorMessage error = first instanceof PSQLException own ? own.getServerErrorMessage() : null;
+        lostSchema |= error != null
+                && String.valueOf(error.getMessage()).contains(NO_SCHEMA)
+                && driver.getQueryExecutor().isClosed();
         if (tenant != null && lostSchema) {
-            return named(tenant, new SQLException("its schema no longer exists, or may not be used", "3F000"));
+            return schemaLost(tenant);
         }
-        if (tenant != null || error == null || !"check_enable_rls".equals(error.getRoutine())) {
+        if (tenant != null
+                || error == null
+                || failure instanceof BatchUpdateException
+                || !"check_enable_rls".equals(error.getRoutine())) {
             return failure;
         }
         return new SQLException(
@@ -266,6 +273,10 @@ abstract class PostgresSwitch implements TenantSwitch {
                         + failure.getMessage(),
                 failure.getSQLState(),
                 failure);
+    }
+
+    private SQLException schemaLost(String tenant) {
+        return named(tenant, new SQLException("its schema no longer exists, or may not be used", "3F000"));
     }
 
     /** The tenant's settings as set_config takes them. */
