@@ -20,9 +20,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class ElasticityTest extends Simulation {
+    private static final Duration IDLE = Duration.ofSeconds(10);
+
     @Test
     void connectionsThatAreTakenOnlyForTheirModesTimeOut() {
-        var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(8).idleTimeout(Duration.ofSeconds(10)));
+        var pool = pool(b -> b.minimumPoolSize(1).maximumPoolSize(8).idleTimeout(IDLE));
         queries(pool, Route.open(), 8, 50);
         pass(60);
         for (int round = 0; round < 1200; round++) {
@@ -39,8 +41,6 @@ class ElasticityTest extends Simulation {
 
         assertThat(cluster.open("*")).isEqualTo(4);
     }
-
-    private static final Duration IDLE = Duration.ofSeconds(10);
 
     @Test
     void growsWithDemandAndShrinksAfterTheIdleTimeout() {

@@ -154,7 +154,10 @@ public final class Slot implements Lease {
 
     @Override
     public void noteModes(Object wanted) {
-        modes = wanted;
+        // Stored only when changed, for the reason in noteRoute.
+        if (!wanted.equals(modes)) {
+            modes = wanted;
+        }
     }
 
     public boolean isFree() {

@@ -351,7 +351,7 @@ class IsolationTest {
                 create table public.memo (word text); alter table public.memo owner to app""");
     }
 
-    /** The loss comes from elsewhere, and DDL through the pool then makes the check due at once. */
+    /** The loss comes from elsewhere, and checkIsolation then makes the check of the schema due at once. */
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             false | alter schema s_a rename to s_b      | insert into memo values ('of a')
@@ -383,9 +383,8 @@ class IsolationTest {
     @Test
     void aTransactionMayNarrowItsPathToOneOfItsOwnSchemas() throws SQLException {
         createMemos();
-        server.execute("create schema s_b authorization app");
+        server.execute("create schema x_a authorization app");
         open(server.url(), builder -> builder.sharedLoginSchema("s_{user}, x_{user}, public"));
-        server.execute("alter schema s_b rename to x_a");
         try (Connection connection = Route.user("a").call(pool::getConnection)) {
             connection.setAutoCommit(false);
             Sql.run(connection, "set local search_path = s_a");

@@ -84,11 +84,10 @@ abstract class PostgresSwitch implements TenantSwitch {
                   FROM pg_catalog.pg_prepared_statements WHERE from_sql;
                 """.formatted(literal(Objects.requireNonNullElse(login.setting(), ROLE))) + ASK_PATH);
         this.loginRole = found.get(0);
-        this.hasCommonSchema = login.schemas().stream()
-                        .map(schema -> schema.contains(TenantKeys.USER))
-                        .distinct()
-                        .count()
-                == 2;
+        long own = login.schemas().stream()
+                .filter(schema -> schema.contains(TenantKeys.USER))
+                .count();
+        this.hasCommonSchema = own > 0 && own < login.schemas().size();
         if (login.role() != null) {
             atLogin.put(ROLE, found.get(1));
         }
@@ -252,18 +251,12 @@ abstract class PostgresSwitch implements TenantSwitch {
 
     @Override
     public final SQLException explain(@Nullable String tenant, SQLException failure) {
-        SQLException first = failure instanceof BatchUpdateException ? failure.getNextException() : failure;
-        ServerErrorMessage error = first instanceof PSQLException own ? own.getServerErrorMessage() : null;
-        lostSchema |= error != null
-                && String.valueOf(error.getMessage()).contains(NO_SCHEMA)
-                && driver.getQueryExecutor().isClosed();
+        lostSchema |= isFailedSwitch(failure);
         if (tenant != null && lostSchema) {
             return schemaLost(tenant);
         }
-        if (tenant != null
-                || error == null
-                || failure instanceof BatchUpdateException
-                || !"check_enable_rls".equals(error.getRoutine())) {
+        ServerErrorMessage error = serverError(failure);
+        if (tenant != null || error == null || !"check_enable_rls".equals(error.getRoutine())) {
             return failure;
         }
         return new SQLException(
@@ -273,6 +266,19 @@ abstract class PostgresSwitch implements TenantSwitch {
                         + failure.getMessage(),
                 failure.getSQLState(),
                 failure);
+    }
+
+    /** A holder's own error may quote the same words, but leaves the connection open. */
+    private boolean isFailedSwitch(SQLException failure) {
+        ServerErrorMessage error =
+                serverError(failure instanceof BatchUpdateException ? failure.getNextException() : failure);
+        return error != null
+                && String.valueOf(error.getMessage()).contains(NO_SCHEMA)
+                && driver.getQueryExecutor().isClosed();
+    }
+
+    private static @Nullable ServerErrorMessage serverError(@Nullable SQLException failure) {
+        return failure instanceof PSQLException own ? own.getServerErrorMessage() : null;
     }
 
     private SQLException schemaLost(String tenant) {
